@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from motorfm.data_registry.manifest import read_manifest
     from motorfm.data_registry.reading import read
     from motorfm.data_registry.recording import Recording
-    from motorfm.diagnosis.baseline_fitting import learn_baseline
+    from motorfm.diagnosis.heads.baseline_fitting import learn_baseline
     from motorfm.diagnosis.loading import load
     from motorfm.diagnosis.result import Diagnosis
 

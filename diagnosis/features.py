@@ -9,11 +9,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from motorfm.backbone.analysis import Analysis
 from motorfm.backbone.encoder import FAULT, SOUND, Encoder
-from motorfm.backbone.spectra import HIGHEST_HZ, USABLE_SHARE
-from motorfm.backbone.views import analyse
-from motorfm.backbone.windows import read_windows, window_length, window_starts
+from motorfm.backbone.measurements.windows import read_windows, window_length, window_starts
+from motorfm.backbone.view1.analysis import Analysis
+from motorfm.backbone.view1.spectra import HIGHEST_HZ, USABLE_SHARE
+from motorfm.backbone.view1.views import analyse
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup, FloatArray, Recording

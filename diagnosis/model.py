@@ -8,16 +8,17 @@ import numpy as np
 from motorfm.backbone import checkpoint as checkpoints
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.encoder import Encoder
-from motorfm.backbone.views import VIEW_VERSION
+from motorfm.backbone.view1.views import VIEW_VERSION
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.reading import naming
 from motorfm.data_registry.recording import FloatArray, Recording
-from motorfm.diagnosis import current_evidence, vibration_evidence
-from motorfm.diagnosis.baseline import BaselineJudge
+from motorfm.diagnosis.evidence import current as current_evidence
+from motorfm.diagnosis.evidence import vibration as vibration_evidence
 from motorfm.diagnosis.features import Extractor, Features, Reading, stretched
-from motorfm.diagnosis.finetuned import FinetunedJudge
+from motorfm.diagnosis.heads.baseline import BaselineJudge
+from motorfm.diagnosis.heads.finetuned import FinetunedJudge
+from motorfm.diagnosis.heads.pretrained import PretrainedJudge
 from motorfm.diagnosis.opinion import Judge
-from motorfm.diagnosis.pretrained import PretrainedJudge
 from motorfm.diagnosis.result import Diagnosis, Examination, Trace
 from motorfm.diagnosis.verdict import conclude
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from motorfm.diagnosis.baseline import place_key
+from motorfm.diagnosis.heads.baseline import place_key
 from motorfm.diagnosis.result import Diagnosis
 
 T = TypeVar("T")

@@ -1,9 +1,9 @@
 """Weighing a model's opinion, the evidence and the zone into one diagnosis."""
 
 from motorfm.data_registry.recording import Recording
+from motorfm.diagnosis.evidence.zones import ZONE_ACTIONS, Zone, zone_of
 from motorfm.diagnosis.opinion import Opinion
 from motorfm.diagnosis.result import ACTIONS, Action, Diagnosis, Examination, Finding, Status
-from motorfm.diagnosis.zones import ZONE_ACTIONS, Zone, zone_of
 
 FAULT_NAMES = {
     "bearing": "bearing defect",

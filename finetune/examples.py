@@ -8,13 +8,13 @@ import numpy as np
 from numpy.random import Generator
 
 from motorfm.backbone.augment import add_noise
-from motorfm.backbone.windows import read_windows, spread_starts, window_length
+from motorfm.backbone.measurements.windows import read_windows, spread_starts, window_length
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.reading import naming
 from motorfm.data_registry.recording import ChannelGroup, FloatArray
-from motorfm.diagnosis.channels import Channel, bind
 from motorfm.diagnosis.features import Blocks, Extractor, stretched
-from motorfm.diagnosis.finetuned import with_facts
+from motorfm.diagnosis.heads.channels import Channel, bind
+from motorfm.diagnosis.heads.finetuned import with_facts
 from motorfm.finetune.labelling import Case
 from motorfm.finetune.survey import Survey
 

@@ -15,7 +15,7 @@ from motorfm.data_registry.manifest import Row, cases, read_case
 from motorfm.data_registry.provenance import fingerprint
 from motorfm.data_registry.recording import Recording
 from motorfm.data_registry.spelling import key, quoted, suggestion
-from motorfm.diagnosis.hierarchy import Hierarchy, Path
+from motorfm.diagnosis.heads.hierarchy import Hierarchy, Path
 
 WELL_KNOWN = ("healthy", "normal", "bearing", "unbalance", "misalignment", "looseness", "inner", "outer")
 MOST_CLASSES = 500

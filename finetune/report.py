@@ -11,8 +11,8 @@ import numpy as np
 from motorfm.data_registry.errors import InputError
 from motorfm.diagnosis.features import Reading
 from motorfm.diagnosis.model import Model
-from motorfm.diagnosis.pages import render
-from motorfm.diagnosis.plots import COLOURS, MUTED, SIGNAL, Plot, plot
+from motorfm.diagnosis.report.pages import render
+from motorfm.diagnosis.report.plots import COLOURS, MUTED, SIGNAL, Plot, plot
 from motorfm.finetune.labelling import Case, spelt
 from motorfm.finetune.scores import Outcome, Scores
 

@@ -8,11 +8,11 @@ from scipy import linalg
 
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis import speed_effect
 from motorfm.diagnosis.features import Blocks
-from motorfm.diagnosis.head import Head, HeadBlock
-from motorfm.diagnosis.head_inputs import weight_of
-from motorfm.diagnosis.hierarchy import Hierarchy, Path, class_shares
+from motorfm.diagnosis.heads import speed_effect
+from motorfm.diagnosis.heads.head import Head, HeadBlock
+from motorfm.diagnosis.heads.head_inputs import weight_of
+from motorfm.diagnosis.heads.hierarchy import Hierarchy, Path, class_shares
 from motorfm.finetune.labelling import padded
 
 # Beyond this many windows, the head is built on a sample of them and fitted to all. So time grows in

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from motorfm.data_registry.spelling import key
-from motorfm.diagnosis.hierarchy import Path
+from motorfm.diagnosis.heads.hierarchy import Path
 from motorfm.diagnosis.result import Diagnosis
 from motorfm.finetune.labelling import Case, spelt
 

@@ -9,9 +9,9 @@ import numpy as np
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.reading import naming
 from motorfm.data_registry.recording import ChannelGroup
-from motorfm.diagnosis.channels import Channel, bind, channels_of, narrowed
-from motorfm.diagnosis.current_evidence import examine, shows_no_motor
-from motorfm.diagnosis.head_inputs import ABSOLUTE_BLOCKS, FLOOR_BLOCKS
+from motorfm.diagnosis.evidence.current import examine, shows_no_motor
+from motorfm.diagnosis.heads.channels import Channel, bind, channels_of, narrowed
+from motorfm.diagnosis.heads.head_inputs import ABSOLUTE_BLOCKS, FLOOR_BLOCKS
 from motorfm.finetune.labelling import Case
 from motorfm.finetune.splits import linked
 

@@ -9,11 +9,11 @@ import numpy as np
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.encoder import FEATURES, SOUND, Encoder
 from motorfm.data_registry.errors import InputError, require_train_extra
-from motorfm.diagnosis.familiarity import Familiarity
 from motorfm.diagnosis.features import Blocks, Extractor
-from motorfm.diagnosis.finetuned import FAMILIAR, HEAD, USUAL_SPECTRUM
-from motorfm.diagnosis.head_inputs import head_inputs
-from motorfm.diagnosis.hierarchy import Hierarchy
+from motorfm.diagnosis.heads.familiarity import Familiarity
+from motorfm.diagnosis.heads.finetuned import FAMILIAR, HEAD, USUAL_SPECTRUM
+from motorfm.diagnosis.heads.head_inputs import head_inputs
+from motorfm.diagnosis.heads.hierarchy import Hierarchy
 from motorfm.diagnosis.loading import load
 from motorfm.diagnosis.model import Model
 from motorfm.finetune.examples import Examples, gather

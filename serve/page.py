@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
 from motorfm.data_registry.facts import FACTS
-from motorfm.diagnosis.pages import render
+from motorfm.diagnosis.report.pages import render
 
 router = APIRouter(include_in_schema=False)
 

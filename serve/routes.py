@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
 
 from motorfm.diagnosis.model import Model
-from motorfm.diagnosis.report import render_report
+from motorfm.diagnosis.report.html import render_report
 from motorfm.diagnosis.result import Diagnosis
 from motorfm.serve.access import check_access
 from motorfm.serve.body import FORM, JSON, Body, received

@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from motorfm.backbone.checkpoint import check_destination
     from motorfm.data_registry.manifest import read_manifest
-    from motorfm.diagnosis.baseline_fitting import learn_baseline
+    from motorfm.diagnosis.heads.baseline_fitting import learn_baseline
 
     check_destination(args.out, args.force)
     rows = read_manifest(args.manifest, **facts_from(args))

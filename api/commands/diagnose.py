@@ -49,8 +49,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # The matrices are small, and the cores are better spent on recordings. numpy reads this on import.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    from motorfm.diagnosis.baseline import place_name
     from motorfm.diagnosis.batch import Failure, diagnose_cases
+    from motorfm.diagnosis.heads.baseline import place_name
     from motorfm.diagnosis.loading import load
     from motorfm.diagnosis.result import ACTIONS
     from motorfm.diagnosis.trend import follow
@@ -108,7 +108,7 @@ def _cases(args: argparse.Namespace) -> list[list[Row]]:
 
 def _print(result: Diagnosis | Failure, as_json: bool) -> None:
     from motorfm.diagnosis.batch import Failure
-    from motorfm.diagnosis.text import as_text, printable
+    from motorfm.diagnosis.report.text import as_text, printable
 
     if not isinstance(result, Failure):
         print(json.dumps(result.to_dict()) if as_json else as_text(result))
@@ -125,7 +125,7 @@ def _report(
     errors: Sequence[str],
 ) -> str:
     from motorfm.data_registry.rows import read_case
-    from motorfm.diagnosis.report import detailed, render_report
+    from motorfm.diagnosis.report.html import detailed, render_report
 
     diagnoses = [diagnosis for _, diagnosis in reported]
     for index in detailed(diagnoses):

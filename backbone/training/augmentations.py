@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from motorfm.backbone.analysis import MEASURED_PLANES
 from motorfm.backbone.training.batches import Batch, Examples
-from motorfm.backbone.vibration import BEARING_CUES, BEARING_PLANES, SPEED_CUES, SPEED_PLANES
+from motorfm.backbone.view1.analysis import MEASURED_PLANES
+from motorfm.backbone.view1.vibration import BEARING_CUES, BEARING_PLANES, SPEED_CUES, SPEED_PLANES
 
 # Users often do not know the bearing, and sometimes not the speed, so the network must do without.
 FORGET_BEARING, FORGET_SPEED = 0.25, 0.08

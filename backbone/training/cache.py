@@ -16,8 +16,8 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from motorfm.backbone.analysis import QUESTIONS
 from motorfm.backbone.training.takes import RecordedTakes, SimulatedTakes
+from motorfm.backbone.view1.analysis import QUESTIONS
 from motorfm.data_registry.errors import InputError
 
 MODALITIES = tuple(QUESTIONS)

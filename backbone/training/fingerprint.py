@@ -7,9 +7,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import iter_modules
 
-from motorfm.backbone.analysis import QUESTIONS
 from motorfm.backbone.training.takes import RecordedTakes, SimulatedTakes
-from motorfm.backbone.views import VIEW_VERSION
+from motorfm.backbone.view1.analysis import QUESTIONS
+from motorfm.backbone.view1.views import VIEW_VERSION
 from motorfm.data_registry import readers
 
 SIGNAL_CODE = ("motorfm.backbone.", "motorfm.data_registry.simulators.")

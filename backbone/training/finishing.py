@@ -12,7 +12,7 @@ from motorfm.backbone.training.curves import json_lines, plot_curves
 from motorfm.backbone.training.networks import network_tensors
 from motorfm.backbone.training.run import FINISHING, Run
 from motorfm.backbone.training.state import LOG, Progress
-from motorfm.backbone.views import VIEW_VERSION
+from motorfm.backbone.view1.views import VIEW_VERSION
 
 # Enough views per modality for a covariance of 256 values, and for the batch norms' statistics.
 SAMPLE_VIEWS = 4096

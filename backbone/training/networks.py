@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from motorfm.backbone import analysis, waveform
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.view1 import analysis
+from motorfm.backbone.views import waveform
 from motorfm.data_registry.errors import InputError
 
 FILTERS = 64

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from motorfm.backbone.analysis import CUES, MEASURED_PLANES, QUESTIONS
 from motorfm.backbone.encoder import FAULT, SOUND
 from motorfm.backbone.training.augmentations import uniform
 from motorfm.backbone.training.batches import Batch
 from motorfm.backbone.training.networks import FILTERS, Backbone
 from motorfm.backbone.training.settings import Settings
 from motorfm.backbone.training.takes import UNKNOWN
+from motorfm.backbone.view1.analysis import CUES, MEASURED_PLANES, QUESTIONS
 
 HALF = FAULT.stop
 ANSWERS = 4

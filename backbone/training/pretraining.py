@@ -22,7 +22,7 @@ from motorfm.backbone.training.run import Run
 from motorfm.backbone.training.settings import SIMULATORS, Settings
 from motorfm.backbone.training.state import LOG, STATE, Progress, clear, read_state
 from motorfm.backbone.training.stopping import StoppedError
-from motorfm.backbone.views import VIEW_VERSION
+from motorfm.backbone.view1.views import VIEW_VERSION
 from motorfm.data_registry.errors import InputError
 
 

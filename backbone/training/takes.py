@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from motorfm.backbone.analysis import QUESTIONS
 from motorfm.backbone.augment import with_noise
-from motorfm.backbone.views import analyse
-from motorfm.backbone.windows import read_windows, spread_starts, window_length
+from motorfm.backbone.measurements.windows import read_windows, spread_starts, window_length
+from motorfm.backbone.view1.analysis import QUESTIONS
+from motorfm.backbone.view1.views import analyse
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup, FloatArray

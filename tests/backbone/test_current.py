@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from motorfm.backbone.analysis import BINS, CUES, PLANES
-from motorfm.backbone.current import HEAD_WEIGHTS, ORDERS, analyse
+from motorfm.backbone.view1.analysis import BINS, CUES, PLANES
+from motorfm.backbone.views.current import HEAD_WEIGHTS, ORDERS, analyse
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup
 from motorfm.data_registry.simulators.current import Clamps, CurrentMachine, draw_machine

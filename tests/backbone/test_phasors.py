@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from motorfm.backbone.phasors import measure_phasors, nearest_phase
+from motorfm.backbone.measurements.phasors import measure_phasors, nearest_phase
 from motorfm.data_registry.errors import InputError
 
 RATE = 2000

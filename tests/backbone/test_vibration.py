@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from motorfm.backbone import axis, vibration
-from motorfm.backbone.analysis import BINS, PLANES
-from motorfm.backbone.windows import window_length, window_starts
+from motorfm.backbone.measurements.windows import window_length, window_starts
+from motorfm.backbone.view1 import axis, vibration
+from motorfm.backbone.view1.analysis import BINS, PLANES
 from tests.signals import RATE, recording, samples, tone
 
 NOISE = np.random.default_rng(0).normal(size=RATE)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from motorfm.backbone import waveform
+from motorfm.backbone.views import waveform
 from motorfm.data_registry.recording import ChannelGroup
 
 

@@ -11,7 +11,7 @@ from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup
 from motorfm.data_registry.simulators.current import Clamps, CurrentMachine, draw_machine
 from motorfm.data_registry.simulators.induction import InductionMotor, Short
-from motorfm.diagnosis.current_evidence import BEARINGS_UNCHECKED, examine
+from motorfm.diagnosis.evidence.current import BEARINGS_UNCHECKED, examine
 
 RATE = 2000
 SOUND = CurrentMachine(InductionMotor(), Clamps(RATE), distortion=0.02)

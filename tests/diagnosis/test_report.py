@@ -10,10 +10,10 @@ import pytest
 
 import motorfm
 from motorfm.data_registry.simulators.vibration import example_recording
-from motorfm.diagnosis import report
-from motorfm.diagnosis.pages import number, percent
-from motorfm.diagnosis.plots import extremes
-from motorfm.diagnosis.report import detailed, render_report
+from motorfm.diagnosis.report import html as report
+from motorfm.diagnosis.report.html import detailed, render_report
+from motorfm.diagnosis.report.pages import number, percent
+from motorfm.diagnosis.report.plots import extremes
 from motorfm.diagnosis.trend import Trend
 
 MARKUP = '<script>alert("$x^{$")</script>{{ 7 * 7 }}'

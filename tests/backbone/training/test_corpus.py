@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from motorfm.backbone.analysis import BINS, PLANES
 from motorfm.backbone.training import cache, fingerprint
 from motorfm.backbone.training.cache import OPEN_SHARDS, open_shard
 from motorfm.backbone.training.corpus import balanced_shares, prepare_corpus
 from motorfm.backbone.training.fingerprint import code_digest
 from motorfm.backbone.training.settings import Settings
-from motorfm.backbone.views import analyse
+from motorfm.backbone.view1.analysis import BINS, PLANES
+from motorfm.backbone.view1.views import analyse
 from motorfm.data_registry import public
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.reading import read

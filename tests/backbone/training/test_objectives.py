@@ -5,14 +5,14 @@ import pytest
 import torch
 from scipy.special import log_softmax, logsumexp
 
-from motorfm.backbone.analysis import BINS, CUES, MEASURED_PLANES, PLANES
 from motorfm.backbone.training.augmentations import augmented
 from motorfm.backbone.training.batches import Examples
 from motorfm.backbone.training.loop import one_cycle
 from motorfm.backbone.training.networks import Backbone
 from motorfm.backbone.training.objectives import LABEL_SMOOTHING, Objectives, spread
 from motorfm.backbone.training.settings import Settings
-from motorfm.backbone.vibration import BEARING_CUES, BEARING_PLANES, SPEED_CUES, SPEED_PLANES
+from motorfm.backbone.view1.analysis import BINS, CUES, MEASURED_PLANES, PLANES
+from motorfm.backbone.view1.vibration import BEARING_CUES, BEARING_PLANES, SPEED_CUES, SPEED_PLANES
 
 REAL = (-1, -1)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from motorfm.data_registry.recording import FloatArray
 from motorfm.diagnosis.features import Blocks
-from motorfm.diagnosis.speed_effect import basis
+from motorfm.diagnosis.heads.speed_effect import basis
 
 # Two unrelated windows lie at a squared distance of about 2 in every block, and so are 37 % alike.
 REACH = 0.5

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from motorfm.backbone.phasors import LOWEST_BIN, TINY, ComplexArray, measure_phasors
-from motorfm.backbone.windows import read_windows, window_length, window_starts
+from motorfm.backbone.measurements.phasors import LOWEST_BIN, TINY, ComplexArray, measure_phasors
+from motorfm.backbone.measurements.windows import read_windows, window_length, window_starts
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup, FloatArray
 

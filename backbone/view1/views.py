@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from motorfm.backbone import current, vibration, waveform
-from motorfm.backbone.analysis import Analysis
+from motorfm.backbone.view1 import vibration
+from motorfm.backbone.view1.analysis import Analysis
+from motorfm.backbone.views import current, waveform
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup, FloatArray
 

@@ -6,8 +6,8 @@ fundamental, so that one backbone takes every motor, supply and clamp.
 
 import numpy as np
 
-from motorfm.backbone.analysis import BINS, CUES, PLANES, Analysis
-from motorfm.backbone.phasors import HARMONICS, THIRD_TURN, TINY, ComplexArray, measure_phasors
+from motorfm.backbone.measurements.phasors import HARMONICS, THIRD_TURN, TINY, ComplexArray, measure_phasors
+from motorfm.backbone.view1.analysis import BINS, CUES, PLANES, Analysis
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup, FloatArray
 

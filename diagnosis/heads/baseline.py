@@ -11,12 +11,12 @@ from motorfm.data_registry.labels import LEVELS
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray
 from motorfm.data_registry.spelling import key, quoted, suggestion
-from motorfm.diagnosis.channels import LENGTH_SPARED, Channel, bind, shortfalls
 from motorfm.diagnosis.features import Reading
-from motorfm.diagnosis.indicators import indicators
-from motorfm.diagnosis.norms import Norms
+from motorfm.diagnosis.heads.channels import LENGTH_SPARED, Channel, bind, shortfalls
+from motorfm.diagnosis.heads.indicators import indicators
+from motorfm.diagnosis.heads.norms import Norms
+from motorfm.diagnosis.heads.pretrained import PretrainedJudge
 from motorfm.diagnosis.opinion import Opinion
-from motorfm.diagnosis.pretrained import PretrainedJudge
 from motorfm.diagnosis.result import ACTIONS, Action, Examination
 
 DECIBELS = 20 / np.log(10)

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from motorfm.backbone.analysis import BINS
+from motorfm.backbone.view1.analysis import BINS
 from motorfm.data_registry.recording import FloatArray
 
 LOWEST_HZ = 0.5

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from motorfm.backbone.lines import (
+from motorfm.backbone.view1.lines import (
     DEFECTS,
     HARMONIC_WEIGHTS,
     DefectLines,
@@ -18,13 +18,13 @@ from motorfm.backbone.lines import (
     find_defects,
     heights_at,
 )
-from motorfm.backbone.spectra import ALL_BANDS, ENVELOPES
-from motorfm.backbone.vibration import CAGE_HARMONICS
+from motorfm.backbone.view1.spectra import ALL_BANDS, ENVELOPES
+from motorfm.backbone.view1.vibration import CAGE_HARMONICS
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray
+from motorfm.diagnosis.evidence.impacts import PLAUSIBLE_ORDERS, is_supply, stray_comb
+from motorfm.diagnosis.evidence.marks import described, marked
 from motorfm.diagnosis.features import Features
-from motorfm.diagnosis.impacts import PLAUSIBLE_ORDERS, is_supply, stray_comb
-from motorfm.diagnosis.marks import described, marked
 from motorfm.diagnosis.result import Examination, Finding, Line, Trace
 
 # Sound bearings tick too, and reach FAINT. Simulated ones pass CLEAR once in a hundred.

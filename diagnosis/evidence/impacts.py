@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from motorfm.backbone.lines import HARMONIC_WEIGHTS, HARMONICS, MAINS_HZ, both_ways, heights_at
-from motorfm.backbone.spectra import ALL_BANDS, ENVELOPES
+from motorfm.backbone.view1.lines import HARMONIC_WEIGHTS, HARMONICS, MAINS_HZ, both_ways, heights_at
+from motorfm.backbone.view1.spectra import ALL_BANDS, ENVELOPES
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from motorfm.backbone.spectra import PLAIN
+from motorfm.backbone.view1.spectra import PLAIN
 from motorfm.data_registry.machine import Machine
+from motorfm.diagnosis.evidence.marks import marked
+from motorfm.diagnosis.evidence.zones import LIMITS, limits_for
 from motorfm.diagnosis.features import Features
 from motorfm.diagnosis.levels import BINS_PER_TONE, to_velocity
-from motorfm.diagnosis.marks import marked
 from motorfm.diagnosis.result import Action, Examination, Finding
-from motorfm.diagnosis.zones import LIMITS, limits_for
 
 ORDERS = (1, 2, 3, 0.5, 1.5, 2.5)
 # Every rotor has some unbalance, so a line counts only when it is large: in mm/s where the unit is

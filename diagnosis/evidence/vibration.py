@@ -4,11 +4,11 @@ import numpy as np
 
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis.bearing_evidence import examine_bearings
+from motorfm.diagnosis.evidence.bearing import examine_bearings
+from motorfm.diagnosis.evidence.rotor import examine_rotor
 from motorfm.diagnosis.features import Features
 from motorfm.diagnosis.levels import BINS_PER_TONE, velocity_rms
 from motorfm.diagnosis.result import Examination, Trace
-from motorfm.diagnosis.rotor_evidence import examine_rotor
 
 # Fewer turns than this do not part a defect's rate from the shaft's harmonics.
 FEWEST_REVOLUTIONS = 6

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from motorfm.diagnosis.pages import render
-from motorfm.diagnosis.plots import Plot, channel_plots, trend_plot
+from motorfm.diagnosis.report.pages import render
+from motorfm.diagnosis.report.plots import Plot, channel_plots, trend_plot
 from motorfm.diagnosis.result import ACTIONS, Diagnosis, Trace
 
 if TYPE_CHECKING:

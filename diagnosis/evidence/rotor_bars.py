@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from motorfm.backbone.lines import MAINS_HZ
+from motorfm.backbone.view1.lines import MAINS_HZ
 from motorfm.data_registry.machine import Machine
+from motorfm.diagnosis.evidence.sidebands import CLOSEST_BINS, LONGEST_SEGMENT_S, Pair, Sidebands
 from motorfm.diagnosis.result import Action, Examination, Finding, Line
-from motorfm.diagnosis.sidebands import CLOSEST_BINS, LONGEST_SEGMENT_S, Pair, Sidebands
 
 LARGEST_SLIP = 0.1
 USUAL_POLE_PAIRS = (1, 2, 3, 4)

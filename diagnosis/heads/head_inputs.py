@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from motorfm.backbone import current
-from motorfm.backbone.vibration import BAND_EDGES_HZ, BEARING_CUES, FREE_CUES, SPEED_CUES
+from motorfm.backbone.view1.vibration import BAND_EDGES_HZ, BEARING_CUES, FREE_CUES, SPEED_CUES
+from motorfm.backbone.views import current
 from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis.channels import Channel
 from motorfm.diagnosis.features import Blocks, stretched
+from motorfm.diagnosis.heads.channels import Channel
 
 WEIGHTS = {
     "vibration": {

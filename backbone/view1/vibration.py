@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from motorfm.backbone import axis, lines, spectra
-from motorfm.backbone.analysis import BINS, CUES, PLANES, Analysis
-from motorfm.backbone.spectra import ALL_BANDS, EACH_BAND, ENVELOPES, FLOOR_BINS, PLAIN, TINY, Spectra
+from motorfm.backbone.view1 import axis, lines, spectra
+from motorfm.backbone.view1.analysis import BINS, CUES, PLANES, Analysis
+from motorfm.backbone.view1.spectra import ALL_BANDS, EACH_BAND, ENVELOPES, FLOOR_BINS, PLAIN, TINY, Spectra
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup, FloatArray
 

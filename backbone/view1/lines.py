@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from motorfm.backbone.spectra import ALL_BANDS, EACH_BAND, PLAIN
+from motorfm.backbone.view1.spectra import ALL_BANDS, EACH_BAND, PLAIN
 from motorfm.data_registry.machine import Bearing
 from motorfm.data_registry.recording import FloatArray
 

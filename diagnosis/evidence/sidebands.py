@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
-from motorfm.backbone.phasors import TINY, ComplexArray
+from motorfm.backbone.measurements.phasors import TINY, ComplexArray
 from motorfm.data_registry.recording import FloatArray
 
 # Slip drifts with load and heat, so longer segments smear the lines instead of sharpening them.

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from motorfm.backbone.analysis import QUESTIONS
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.view1.analysis import QUESTIONS
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.labels import LEVELS
 from motorfm.data_registry.recording import FloatArray, Recording
-from motorfm.diagnosis.channels import channels_of
 from motorfm.diagnosis.features import Blocks, Reading
+from motorfm.diagnosis.heads.channels import channels_of
 from motorfm.diagnosis.opinion import Opinion
 from motorfm.diagnosis.result import ACTIONS, Examination, Finding
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from motorfm.backbone.lines import DEFECTS, HARMONIC_WEIGHTS
-from motorfm.backbone.vibration import BAND_EDGES_HZ, BEARING_CUES
+from motorfm.backbone.view1.lines import DEFECTS, HARMONIC_WEIGHTS
+from motorfm.backbone.view1.vibration import BAND_EDGES_HZ, BEARING_CUES
 from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis.bearing_evidence import PARTS
+from motorfm.diagnosis.evidence.bearing import PARTS
 from motorfm.diagnosis.features import Blocks
 
 BANDS_HZ = (16, 250, 500, 1000, 2000, 4000, 8000, 16_000)

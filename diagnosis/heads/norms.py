@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis import speed_effect
+from motorfm.diagnosis.heads import speed_effect
 
 # Until recordings show otherwise, an indicator scatters by about 1.5 dB, and a single line by 3 dB.
 USUAL_SCATTER, USUAL_LINE_SCATTER = 0.17, 0.35

@@ -8,13 +8,13 @@ import numpy as np
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis.channels import Channel, bind, shortfalls
-from motorfm.diagnosis.current_evidence import shows_no_motor
-from motorfm.diagnosis.familiarity import Familiarity
+from motorfm.diagnosis.evidence.current import shows_no_motor
 from motorfm.diagnosis.features import Blocks, Reading
-from motorfm.diagnosis.head import Head
-from motorfm.diagnosis.head_inputs import ABSOLUTE_BLOCKS, head_inputs
-from motorfm.diagnosis.hierarchy import Hierarchy, Path, class_shares
+from motorfm.diagnosis.heads.channels import Channel, bind, shortfalls
+from motorfm.diagnosis.heads.familiarity import Familiarity
+from motorfm.diagnosis.heads.head import Head
+from motorfm.diagnosis.heads.head_inputs import ABSOLUTE_BLOCKS, head_inputs
+from motorfm.diagnosis.heads.hierarchy import Hierarchy, Path, class_shares
 from motorfm.diagnosis.opinion import Opinion
 from motorfm.diagnosis.result import Examination
 

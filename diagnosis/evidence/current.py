@@ -3,15 +3,15 @@
 import numpy as np
 from scipy import fft
 
-from motorfm.backbone.lines import MAINS_HZ
-from motorfm.backbone.windows import read_windows, window_starts
+from motorfm.backbone.measurements.windows import read_windows, window_starts
+from motorfm.backbone.view1.lines import MAINS_HZ
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup
-from motorfm.diagnosis.phase_balance import DEAD_PHASE, examine_balance
+from motorfm.diagnosis.evidence.phase_balance import DEAD_PHASE, examine_balance
+from motorfm.diagnosis.evidence.rotor_bars import examine_rotor, expect_slip
+from motorfm.diagnosis.evidence.sidebands import LONGEST_SEGMENT_S, Sidebands, measure_sidebands
+from motorfm.diagnosis.evidence.supply import Supply, follow_supply
 from motorfm.diagnosis.result import Examination, Trace
-from motorfm.diagnosis.rotor_bars import examine_rotor, expect_slip
-from motorfm.diagnosis.sidebands import LONGEST_SEGMENT_S, Sidebands, measure_sidebands
-from motorfm.diagnosis.supply import Supply, follow_supply
 
 BEARINGS_UNCHECKED = "The bearings were not checked from current. That takes a vibration sensor."
 NO_SUPPLY = (

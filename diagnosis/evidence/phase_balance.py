@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from motorfm.backbone.phasors import TINY, nearest_phase
+from motorfm.backbone.measurements.phasors import TINY, nearest_phase
 from motorfm.data_registry.recording import ChannelGroup
+from motorfm.diagnosis.evidence.supply import Supply
 from motorfm.diagnosis.result import Action, Examination, Finding, Line
-from motorfm.diagnosis.supply import Supply
 
 # A supply may be 1 % unbalanced, and a sound motor multiplies that by six to ten.
 UNBALANCE_LIMIT = 0.1

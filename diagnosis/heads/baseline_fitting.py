@@ -14,12 +14,12 @@ from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.manifest import Manifest, Row, cases, likely_typos, read_case, rows_of
 from motorfm.data_registry.provenance import fingerprint
 from motorfm.data_registry.reading import naming
-from motorfm.diagnosis.baseline import Point, log_speed, measure, place_key, place_name
-from motorfm.diagnosis.channels import Channel, bind, channels_of, narrowed
 from motorfm.diagnosis.features import Reading
+from motorfm.diagnosis.heads.baseline import Point, log_speed, measure, place_key, place_name
+from motorfm.diagnosis.heads.channels import Channel, bind, channels_of, narrowed
+from motorfm.diagnosis.heads.norms import Norms
 from motorfm.diagnosis.loading import load
 from motorfm.diagnosis.model import Model
-from motorfm.diagnosis.norms import Norms
 from motorfm.diagnosis.verdict import named
 
 FALSE_ALARM_RATE = 0.01

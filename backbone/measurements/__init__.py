@@ -1,0 +1,1 @@
+"""Spectra, speed, lines, phasors and levels: typed, named and made once."""
