@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.writing import written_whole
 
 REPORT_MARK = b'<meta name="generator" content="motorfm">'
 
@@ -35,8 +36,6 @@ def check_report_path(path: Path | None) -> None:
 
 
 def write_report(path: Path, html: str) -> None:
-    try:
-        path.write_text(html, "utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    with written_whole(path) as draft:
+        draft.write_text(html, "utf-8")
     print(f"Wrote {path}", file=sys.stderr)
