@@ -1,7 +1,9 @@
 """A loaded checkpoint of any kind, and the one path from a recording to its diagnosis."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +20,12 @@ from motorfm.diagnosis.features import Extractor, Features, Reading, stretched
 from motorfm.diagnosis.heads.baseline import BaselineJudge
 from motorfm.diagnosis.heads.finetuned import FinetunedJudge
 from motorfm.diagnosis.heads.pretrained import PretrainedJudge
-from motorfm.diagnosis.opinion import Judge
-from motorfm.diagnosis.result import Diagnosis, Examination, Trace
+from motorfm.diagnosis.measuring import GroupResult, Measurements
+from motorfm.diagnosis.opinion import as_evidence, as_examination, as_prediction
+from motorfm.diagnosis.result import Diagnosis, Evidence, Trace, combined
 from motorfm.diagnosis.verdict import conclude
 
-JUDGES: dict[str, Callable[[Checkpoint], Judge]] = {
+HEADS: dict[str, Callable[[Checkpoint], Any]] = {
     "backbone": PretrainedJudge,
     "finetuned": FinetunedJudge,
     "baseline": BaselineJudge,
@@ -40,7 +43,7 @@ class Model:
         self.kind: str = checkpoint.config["kind"]
         self.sha256 = checkpoint.sha256()
         self.extractor = Extractor(Encoder(checkpoint), checkpoint.config["architecture"])
-        self._judge = JUDGES[self.kind](checkpoint)
+        self._head = HEADS[self.kind](checkpoint)
 
     def __repr__(self) -> str:
         return f"<motorfm {self.kind} model {self.name!r}>"
@@ -52,9 +55,14 @@ class Model:
     def conclude(self, reading: Reading, traces: bool = False) -> Diagnosis:
         recording = reading.recording
         with naming(reading.name):
-            found = _joined([_examine(features, recording, traces) for features in reading.whole()])
-            opinion = self._judge.opinion(reading, found)
-        return conclude(recording, found, opinion, self.name, self.sha256)
+            groups = [GroupResult(each.group, _examine(each, recording, traces)) for each in reading.whole()]
+            measured = Measurements(recording, groups)
+            if hasattr(self._head, "predict"):
+                prediction = self._head.predict(measured)
+            else:
+                opinion = self._head.opinion(reading, as_examination(measured.evidence))
+                prediction = as_prediction(opinion, self.kind != "backbone")
+        return conclude(measured, prediction, self.name, self.sha256)
 
     def embed(self, recording: Recording) -> FloatArray:
         """Shape (windows, channels, features). The phases of a current count as one channel."""
@@ -69,30 +77,22 @@ class Model:
         checkpoints.save(self.checkpoint, folder, force)
 
 
-def _examine(features: Features, recording: Recording, traces: bool) -> Examination:
+def _examine(features: Features, recording: Recording, traces: bool) -> Evidence:
     group = features.group
     if group.modality == "vibration":
-        found = vibration_evidence.examine(features, recording.machine, traces)
+        found = as_evidence(vibration_evidence.examine(features, recording.machine, traces))
     else:
-        found = current_evidence.examine(group, recording.machine)
-        found.levels.extend(features.meter.levels(group))
+        found = as_evidence(current_evidence.examine(group, recording.machine))
+        found = combined(found, Evidence(levels=features.meter.levels(group)))
         if any(other.modality == "vibration" for other in recording.groups):
-            found.warnings.remove(current_evidence.BEARINGS_UNCHECKED)
+            kept = [r for r in found.reasons if r.sentence() != current_evidence.BEARINGS_UNCHECKED]
+            found = replace(found, reasons=kept)
     if not traces:
-        found.traces.clear()
-        return found
+        return replace(found, traces=())
     samples = group.read(0, min(group.length, round(PLOTTED_S * group.sample_rate)))
     seconds = np.arange(samples.shape[1]) / group.sample_rate
-    found.traces[:0] = [
+    waveforms = [
         Trace("waveform", name, seconds, values - values.mean(), group.unit or "")
         for name, values in zip(group.names, samples, strict=True)
     ]
-    return found
-
-
-def _joined(parts: list[Examination]) -> Examination:
-    first, *rest = parts
-    for part in rest:
-        for name, values in vars(part).items():
-            (vars(first)[name].update if name == "measured" else vars(first)[name].extend)(values)
-    return first
+    return combined(Evidence(traces=waveforms), found)

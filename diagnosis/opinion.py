@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from motorfm.diagnosis.features import Reading
-from motorfm.diagnosis.result import Action, Examination
+from motorfm.diagnosis.prediction import Prediction
+from motorfm.diagnosis.reasons import ReadingNote, Reason
+from motorfm.diagnosis.result import Action, Evidence, Examination
 
 
 @dataclass(frozen=True)
@@ -24,3 +26,56 @@ class Opinion:
 
 class Judge(Protocol):
     def opinion(self, reading: Reading, found: Examination) -> Opinion: ...
+
+
+# Bridges for the rules and heads that still give sentences.
+@dataclass(frozen=True)
+class Doubt(ReadingNote):
+    effect = "doubt"
+
+
+@dataclass(frozen=True)
+class Gap(ReadingNote):
+    effect = "unchecked"
+
+
+@dataclass(frozen=True)
+class Unfamiliar(ReadingNote):
+    effect = "unfamiliar"
+
+
+def as_evidence(found: Examination | Evidence) -> Evidence:
+    if isinstance(found, Evidence):
+        return found
+    reasons = [*map(Doubt, found.doubts), *map(ReadingNote, found.warnings), *map(Gap, found.gaps)]
+    return Evidence(
+        found.findings,
+        found.hints,
+        found.evidence,
+        found.checked,
+        reasons,
+        found.measured,
+        found.levels,
+        found.traces,
+    )
+
+
+def as_examination(found: Evidence) -> Examination:
+    def sentences(*effects: str) -> list[str]:
+        return [reason.sentence() for reason in found.reasons if reason.effect in effects]
+
+    return Examination(
+        findings=list(found.findings),
+        hints=list(found.hints),
+        levels=list(found.levels),
+        checked=list(found.checked),
+        doubts=sentences("doubt", "no_machine", "bad_signal"),
+        gaps=sentences("unchecked", "unexplained"),
+    )
+
+
+def as_prediction(opinion: Opinion, knows_machine: bool) -> Prediction:
+    reasons: list[Reason] = [*map(Doubt, opinion.doubts), *map(ReadingNote, opinion.warnings)]
+    shared = {k: v for k, v in vars(opinion).items() if k not in ("doubts", "warnings", "unfamiliar")}
+    reasons += [Unfamiliar(opinion.unfamiliar)] if opinion.unfamiliar else []
+    return Prediction(reasons=reasons, knows_machine=knows_machine, **shared)

@@ -1,13 +1,17 @@
 """The answer that the command line, Python and REST all give."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 
+from motorfm.diagnosis.reasons import FactNames, Reason
+
 Status = Literal["ok", "uncertain", "unfamiliar"]
 Action = Literal["none", "measure_again", "watch", "plan_repair", "act_now"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
+Severity = Literal["early", "advanced", "severe"]
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,16 @@ class Finding:
     fault: str
     location: str | None
     channel: str
-    reason: str
+    reason: str  # what shows it, in a sentence
     action: Action
+    severity: Severity | None = None
+    confidence: float | None = None  # where a model gave one
+    rate_hz: float | None = None  # at which it repeats
+    order: float | None = None  # the same, in multiples of the shaft's speed
+    shaft: int | None = None  # of a gearbox, counted from the stated one as 1
+    # The stretch that shows it worst, if the recording has several.
+    start_s: float | None = None
+    end_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,33 @@ class Trace:
     x: np.ndarray  # seconds for a waveform, else hertz
     y: np.ndarray
     unit: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the signal alone shows. Each rule returns its own, and `combined` joins them."""
+
+    findings: Sequence[Finding] = ()
+    hints: Sequence[Finding] = ()  # too weak or too ambiguous to be findings
+    lines: Sequence[Line] = ()
+    checked: Sequence[str] = ()  # the faults that it could have shown
+    reasons: Sequence[Reason] = ()
+    measured: Mapping[str, float] = field(default_factory=dict)  # such as rpm or current_unbalance_pct
+    levels: Sequence[Levels] = ()
+    traces: Sequence[Trace] = ()
+
+
+def combined(*parts: Evidence) -> Evidence:
+    return Evidence(
+        findings=[finding for part in parts for finding in part.findings],
+        hints=[hint for part in parts for hint in part.hints],
+        lines=[line for part in parts for line in part.lines],
+        checked=[fault for part in parts for fault in part.checked],
+        reasons=[reason for part in parts for reason in part.reasons],
+        measured={name: value for part in parts for name, value in part.measured.items()},
+        levels=[levels for part in parts for levels in part.levels],
+        traces=[trace for part in parts for trace in part.traces],
+    )
 
 
 @dataclass(frozen=True)
@@ -98,11 +137,20 @@ class Diagnosis:
     health: float | None = None
     alarm: bool | None = None
     changes: list[str] = field(default_factory=list)
+    reasons: list[Reason] = field(default_factory=list)  # the warnings as data, in the same order
     # Kept only when asked for, and never part of the JSON.
     traces: list[Trace] = field(default_factory=list, repr=False, compare=False)
+
+    def worded(self, fact_names: FactNames) -> "Diagnosis":
+        """With the facts in its sentences called as an interface calls them, such as --rpm for rpm."""
+        sentences = {reason.sentence(): reason.sentence(fact_names) for reason in self.reasons}
+        step = self.next_step
+        for plain, worded in sentences.items():
+            step = step.replace(plain, worded)
+        return replace(self, next_step=step, warnings=[sentences.get(each, each) for each in self.warnings])
 
     def to_dict(self) -> dict[str, Any]:
         parts = {
             name: [vars(part) for part in vars(self)[name]] for name in ("findings", "evidence", "levels")
-        }
+        } | {"reasons": [reason.to_dict() for reason in self.reasons]}
         return {name: value for name, value in vars(self).items() if name != "traces"} | parts

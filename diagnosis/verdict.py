@@ -1,9 +1,11 @@
-"""Weighing a model's opinion, the evidence and the zone into one diagnosis."""
+"""Weighing a model's prediction, the evidence and the zone into one diagnosis."""
 
-from motorfm.data_registry.recording import Recording
 from motorfm.diagnosis.evidence.zones import ZONE_ACTIONS, Zone, zone_of
-from motorfm.diagnosis.opinion import Opinion
-from motorfm.diagnosis.result import ACTIONS, Action, Diagnosis, Examination, Finding, Status
+from motorfm.diagnosis.measuring import Measurements
+from motorfm.diagnosis.opinion import Doubt
+from motorfm.diagnosis.prediction import Prediction
+from motorfm.diagnosis.reasons import EFFECTS, BadSignal, ReadingNote, Reason
+from motorfm.diagnosis.result import ACTIONS, Action, Diagnosis, Evidence, Finding, Status
 
 FAULT_NAMES = {
     "bearing": "bearing defect",
@@ -28,51 +30,57 @@ STEPS: dict[Action, str] = {
 }
 
 
-def conclude(
-    recording: Recording, found: Examination, opinion: Opinion, model: str, sha256: str
-) -> Diagnosis:
+def conclude(measured: Measurements, prediction: Prediction, model: str, sha256: str) -> Diagnosis:
+    recording, found = measured.recording, measured.evidence
     machine, findings = recording.machine, _one_per_fault(found.findings)
-    vibration = {name for group in recording.groups if group.modality == "vibration" for name in group.names}
-    zone, zone_warnings = zone_of([level for level in found.levels if level.channel in vibration], machine)
-    against, beside = _disagreements(opinion, found, findings)
-    doubts = [*recording.doubts, *found.doubts, *opinion.doubts, *against]
-    status: Status = "unfamiliar" if opinion.unfamiliar else "uncertain" if doubts else "ok"
-    reasons = [opinion.unfamiliar, *doubts] if opinion.unfamiliar else doubts
+    shaken = [each.evidence for each in measured.groups if each.group.modality == "vibration"]
+    zone, zone_warnings = zone_of([level for each in shaken for level in each.levels], machine)
+    against, beside = _disagreements(prediction, found, findings)
+    reasons: list[Reason] = [*map(BadSignal, recording.doubts), *found.reasons, *prediction.reasons]
+    reasons += [*map(Doubt, against), *map(ReadingNote, (*beside, *recording.warnings, *zone_warnings))]
+    reasons.sort(key=lambda reason: EFFECTS.index(reason.effect))
+    reasons = [r for i, r in enumerate(reasons) if r.sentence() not in [e.sentence() for e in reasons[:i]]]
+    mildest = (
+        "doubt" if not prediction.says_healthy else "unexplained" if prediction.knows_machine else "unchecked"
+    )
+    doubts = [reason for reason in reasons if EFFECTS.index(reason.effect) <= EFFECTS.index(mildest)]
+    effects = {reason.effect for reason in doubts}
+    status: Status = "unfamiliar" if "unfamiliar" in effects else "uncertain" if doubts else "ok"
     # A model that is out of its depth cannot call for a repair, and nor can evidence that is in doubt.
     calls: list[Action] = [
-        "none" if opinion.unfamiliar else opinion.action,
+        "none" if status == "unfamiliar" else prediction.action,
         *(finding.action for finding in findings),
     ]
-    if recording.doubts:
+    if "bad_signal" in effects:
         calls = [min(call, "watch", key=ACTIONS.index) for call in calls]
     calls += [ZONE_ACTIONS.get(zone, "none"), "none" if status == "ok" else "measure_again"]
     action = max(calls, key=ACTIONS.index)
-    checked = list(dict.fromkeys([*opinion.checked, *found.checked]))
-    notes = [*reasons, *beside, *recording.warnings, *opinion.warnings, *found.warnings, *found.gaps]
+    checked = list(dict.fromkeys([*prediction.checked, *found.checked]))
     return Diagnosis(
         source=recording.source,
         status=status,
         action=action,
-        answer=opinion.answer,
-        confidence=opinion.confidence,
-        verdict=_verdict(opinion, status, findings, zone, checked),
-        next_step=_next_step(action, opinion, findings, reasons),
+        answer=prediction.answer,
+        confidence=prediction.confidence,
+        verdict=_verdict(prediction, status, findings, zone, checked),
+        next_step=_next_step(action, prediction, findings, [reason.sentence() for reason in doubts]),
         findings=findings,
-        evidence=found.evidence,
-        levels=found.levels,
-        measured=found.measured | opinion.measured,
+        evidence=list(found.lines),
+        levels=list(found.levels),
+        measured={**found.measured, **prediction.measured},
         checked=checked,
         zone=zone,
-        warnings=list(dict.fromkeys([*notes, *zone_warnings])),
+        warnings=[reason.sentence() for reason in reasons],
+        reasons=reasons,
         model=model,
         model_sha256=sha256,
         asset=machine.asset,
         point=machine.point,
         time=machine.time.isoformat() if machine.time else None,
-        health=opinion.health,
-        alarm=None if opinion.health is None else opinion.health > 1,
-        changes=opinion.changes,
-        traces=found.traces,
+        health=prediction.health,
+        alarm=None if prediction.health is None else prediction.health > 1,
+        changes=list(prediction.changes),
+        traces=list(found.traces),
     )
 
 
@@ -92,11 +100,11 @@ def _one_per_fault(findings: list[Finding]) -> list[Finding]:
 
 
 def _disagreements(
-    opinion: Opinion, found: Examination, findings: list[Finding]
+    prediction: Prediction, found: Evidence, findings: list[Finding]
 ) -> tuple[list[str], list[str]]:
     """Those that put the answer in doubt, and those that are only worth telling."""
-    answer, shown = opinion.answer, ", ".join(named(f.fault, f.location) for f in findings)
-    if opinion.says_healthy and findings:
+    answer, shown = prediction.answer, ", ".join(named(f.fault, f.location) for f in findings)
+    if prediction.says_healthy and findings:
         return [f"The model answers healthy, but the signal shows: {shown}."], []
     fault, location = answer.get("fault"), answer.get("location")
     if fault not in found.checked:
@@ -111,15 +119,15 @@ def _disagreements(
 
 
 def _verdict(
-    opinion: Opinion, status: Status, findings: list[Finding], zone: Zone | None, checked: list[str]
+    prediction: Prediction, status: Status, findings: list[Finding], zone: Zone | None, checked: list[str]
 ) -> str:
-    answer = opinion.answer
+    answer = prediction.answer
     fault, state = answer.get("fault"), answer.get("state")
     what = named(fault or "faulty", answer.get("location"), answer.get("severity"))
-    if opinion.health is not None:
-        said = "It has changed since its baseline" if opinion.health > 1 else "It runs as in its baseline"
+    if prediction.health is not None:
+        said = "It has changed since its baseline" if prediction.health > 1 else "It runs as in its baseline"
         said += f", with {'' if status == 'ok' else 'a possible '}{what}" if fault else ""
-    elif opinion.says_healthy:
+    elif prediction.says_healthy:
         said = "Healthy" if status == "ok" else "No fault found"
         said += f" (checked for {', '.join(map(named, checked))})" if checked else ""
     elif fault or state:
@@ -140,11 +148,11 @@ def _verdict(
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
 
 
-def _next_step(action: Action, opinion: Opinion, findings: list[Finding], reasons: list[str]) -> str:
+def _next_step(action: Action, prediction: Prediction, findings: list[Finding], reasons: list[str]) -> str:
     if action == "measure_again":
         return reasons[0]
     step = STEPS[action]
     if action == "plan_repair":
-        called_for = opinion.answer.get("fault") if opinion.action == action else None
+        called_for = prediction.answer.get("fault") if prediction.action == action else None
         step = REPAIRS.get(called_for or (findings[0].fault if findings else ""), step)
     return f"{step} {reasons[0]}" if reasons and action == "watch" else step
