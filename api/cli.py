@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.facts import worded
 
 COMMANDS = {
     "inspect": "Show what is read from a file.",
@@ -36,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return args.run(args)
     except InputError as error:
-        print(f"motorfm: {error}", file=sys.stderr)
+        print(f"motorfm: {worded(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

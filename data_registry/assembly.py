@@ -3,25 +3,42 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from motorfm.data_registry.bearings import bearings_from
 from motorfm.data_registry.channels import Channel, choose_channels, overriding, sample_rate_of, span_of
-from motorfm.data_registry.checks import UnsoundSignalError, check_group, nearly_sinusoid
-from motorfm.data_registry.errors import InputError, MissingFactError
+from motorfm.data_registry.checks import check_group, nearly_sinusoid
+from motorfm.data_registry.errors import InputError, MissingFactError, UnsoundSignalError
+from motorfm.data_registry.groups import (
+    BLOCK_SAMPLES,
+    ChannelGroup,
+    FloatArray,
+    PulseTimes,
+    Tachometer,
+    blocks,
+)
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.readers.contents import Contents, Signals
-from motorfm.data_registry.recording import ChannelGroup, FloatArray, Recording
-from motorfm.data_registry.survey import blocks
 
 # Up to 32 MB of samples are decoded once and kept. More are read again from their source when needed.
 KEPT_SAMPLES = 8_000_000
 MACHINE_FACTS = tuple(field.name for field in fields(Machine))
 
 
-def assemble(contents: Contents, facts: Mapping[str, Any], source: str = "") -> Recording:
+class Assembled(NamedTuple):
+    """A `Recording`'s attributes."""
+
+    groups: tuple[ChannelGroup, ...]
+    machine: Machine
+    source: str
+    warnings: tuple[str, ...]
+    doubts: tuple[str, ...]
+    tachometer: Tachometer | None
+
+
+def assemble(contents: Contents, facts: Mapping[str, Any], source: str = "") -> Assembled:
     """`facts` are already parsed."""
     warnings = list(contents.warnings)
     doubts: list[str] = []
@@ -31,14 +48,15 @@ def assemble(contents: Contents, facts: Mapping[str, Any], source: str = "") -> 
     channels = choose_channels(contents, facts, warnings)
     groups: list[ChannelGroup] = []
     for signals in contents.signals:
-        used = [c for c in channels if c.signals is signals and c.quantity != "ignore"]
+        used = [c for c in channels if c.signals is signals and c.is_diagnosed]
         if used:
             groups += _groups(signals, used, facts, warnings)
     if not groups:
         listed = ", ".join(f"{c.name} ({c.stated_unit})" if c.stated_unit else c.name for c in channels[:20])
         raise InputError(
             f"No channel is vibration or current: {listed}. If one is, "
-            "pick it with --channel and give --quantity."
+            "pick it with `channel` and give its `quantity`.",
+            "quantity",
         )
     usable, unusable = [], []
     for group in groups:
@@ -53,7 +71,37 @@ def assemble(contents: Contents, facts: Mapping[str, Any], source: str = "") -> 
             usable.append(_subset(group, checked.usable))
     if not usable:
         raise UnsoundSignalError(unusable[0] + " No other channel is usable either." * (len(unusable) > 1))
-    return Recording.of(usable, machine, source, list(dict.fromkeys(warnings)), doubts)
+    tachometer = _tachometer(channels, facts, warnings)
+    return Assembled(
+        tuple(usable), machine, source, tuple(dict.fromkeys(warnings)), tuple(doubts), tachometer
+    )
+
+
+def _tachometer(channels: list[Channel], facts: Mapping[str, Any], warnings: list[str]) -> Tachometer | None:
+    """Pulses are more exact than a speed column. Of two of a kind, either could be another shaft's."""
+    offered = [c for c in channels if c.quantity in ("tachometer", "speed")]
+    best = [c for c in offered if c.quantity == "tachometer"] or offered
+    used = best[0] if len(best) == 1 else None
+    if unused := ", ".join(c.name for c in offered if c is not used):
+        warnings.append(f"The speed was not taken from {unused}. To use one, leave the others out.")
+    if used is None:
+        return None
+    start = used.signals.read(0, min(used.signals.length, BLOCK_SAMPLES))[used.row]
+    if used.quantity == "tachometer" and len(start) > 2 and (start[1:] > start[:-1]).all():
+        seconds = used.signals.read(0, used.signals.length)[used.row].astype(float) * used.factor
+        first, last = facts.get("start_s", 0), facts.get("end_s", np.inf)
+        return PulseTimes(used.name, seconds[(first <= seconds) & (seconds <= last)] - first)
+    try:
+        (group,) = _groups(used.signals, [used], facts, [])
+    except InputError as error:
+        warnings.append(f"Channel {used.name} was left out. {error}")
+        return None
+    # Raw pulses are often named rpm too. They swing between two levels, and a speed does not.
+    if group.quantity == "speed" and np.abs(np.diff(start.astype(float))).sum() > 4 * np.abs(start).max():
+        low, high = np.quantile(start, [0.005, 0.995])
+        if high - low > np.abs(start).max() / 2:
+            return replace(group, quantity="tachometer", unit=None)
+    return group
 
 
 def _groups(
@@ -66,7 +114,7 @@ def _groups(
             f"The time column has a gap or runs backwards after {breaks[0]} samples "
             f"({breaks[0] / rate:.4g} s)"
             + f", and in {len(breaks) - 1} more places" * (len(breaks) > 1)
-            + ". Record again without losing samples, or pick an unbroken span with --start-s and --end-s."
+            + ". Record again without losing samples, or pick an unbroken span with `start_s` and `end_s`."
         )
     rows = [channel.row for channel in channels]
     factors = np.array([[channel.factor] for channel in channels], np.float32)
@@ -120,7 +168,7 @@ def _ask_about_sinusoids(group: ChannelGroup, channels: list[Channel]) -> None:
         if channel.quantity is None and nearly_sinusoid(samples, group.sample_rate):
             raise MissingFactError(
                 f"Channel {channel.name} is nearly one sinusoid, as a motor's current is, "
-                "and nothing says what it measures. Give its quantity (--quantity current, acceleration, "
-                "velocity or ignore), or pick other channels with --channel.",
+                "and nothing says what it measures. Give its `quantity` (current, acceleration, "
+                "velocity or ignore), or pick other channels with `channel`.",
                 "quantity",
             )

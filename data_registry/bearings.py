@@ -47,9 +47,10 @@ def from_designation(designation: str) -> Bearing:
     if size is None:
         raise InputError(
             f"Bearing {quoted(designation)} is not in the table. "
-            "Give its geometry (--geometry elements,element "
+            "Give its `geometry` (elements,element "
             "diameter,pitch diameter, such as 9,7.94,39.04) or the defect rates from its maker's catalogue "
-            f"(--orders bpfo,bpfi,ball,ftf). The table has {', '.join(GEOMETRIES)}."
+            f"as `orders` (bpfo,bpfi,ball,ftf). The table has {', '.join(GEOMETRIES)}.",
+            "bearing",
         )
     return from_geometry(*GEOMETRIES[size], name=size)
 

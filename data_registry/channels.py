@@ -8,12 +8,13 @@ from motorfm.data_registry.errors import InputError, MissingFactError
 from motorfm.data_registry.limits import check_channels
 from motorfm.data_registry.readers.contents import Contents, Signals
 from motorfm.data_registry.spelling import key, quoted
-from motorfm.data_registry.units import BASE_UNITS, find_unit, quantity_in_name
+from motorfm.data_registry.units import BASE_UNITS, RPM, find_unit, quantity_in_name, unit_key
 
 # A stated rate this close to the file's differs by rounding, which is not worth a warning.
 SAME_WITHIN = 0.002
 # A file that gives a lower rate holds a trend, or has its time in another unit than it says.
 PLAUSIBLE_RATES = (50, 1e11)
+DIAGNOSED = (None, *BASE_UNITS)
 
 
 @dataclass
@@ -25,6 +26,10 @@ class Channel:
     unit: str | None = None  # the base unit of `quantity`, or None where the scale is not physical
     quantity: str | None = None  # None where nothing says
     factor: float = 1.0  # from the file's numbers to `unit`
+
+    @property
+    def is_diagnosed(self) -> bool:
+        return self.quantity in DIAGNOSED
 
 
 def choose_channels(contents: Contents, facts: Mapping[str, Any], warnings: list[str]) -> list[Channel]:
@@ -53,7 +58,7 @@ def sample_rate_of(signals: Signals, facts: Mapping[str, Any], warnings: list[st
         rate, why = None, f"gives a rate of {rate:.4g} Hz, which is implausible for a waveform"
     if rate is None:
         raise MissingFactError(
-            f"The recording {why}. Give its sample_rate in hertz, for example --sample-rate 25600.",
+            f"The recording {why}. Give its `sample_rate` in hertz, such as 25600.",
             "sample_rate",
         )
     return float(rate)
@@ -76,11 +81,13 @@ def span_of(signals: Signals, rate: float, facts: Mapping[str, Any], warnings: l
     if not signals.length:
         raise InputError("It holds no samples.")
     if start >= signals.length:
-        raise InputError(f"start_s is {facts['start_s']:g}, but the recording lasts only {seconds:.4g} s.")
+        raise InputError(
+            f"`start_s` is {facts['start_s']:g}, but the recording lasts only {seconds:.4g} s.", "start_s"
+        )
     if start >= stop:
-        raise InputError("end_s must come after start_s.")
+        raise InputError("`end_s` must come after `start_s`.", "end_s")
     if stop > signals.length * (1 + SAME_WITHIN) + 1:
-        warnings.append(f"end_s is {facts['end_s']:g}, but the recording ends at {seconds:.4g} s.")
+        warnings.append(f"`end_s` is {facts['end_s']:g}, but the recording ends at {seconds:.4g} s.")
     return start, min(stop, signals.length)
 
 
@@ -99,12 +106,15 @@ def _name(channels: list[Channel], names: Sequence[str] | None) -> None:
         return
     if len(names) != len(channels):
         raise InputError(
-            f"channels gives {len(names)} names, but there are {len(channels)} channels "
+            f"`channels` gives {len(names)} names, but there are {len(channels)} channels "
             f"({_listed(channels)}). "
-            "Name them all, joined by |, or pick some with channel."
+            "Name them all, joined by |, or pick some with `channel`.",
+            "channels",
         )
     if len(set(map(key, names)) - {""}) < len(names):
-        raise InputError(f"channels must all have different names, not {quoted('|'.join(names))}.")
+        raise InputError(
+            f"`channels` must all have different names, not {quoted('|'.join(names))}.", "channels"
+        )
     for channel, name in zip(channels, names, strict=True):
         channel.name = name
 
@@ -121,7 +131,8 @@ def _find(channels: list[Channel], wanted: str) -> int:
             if spelling in spellings:
                 return spellings.index(spelling)
     raise InputError(
-        f"There is no channel {quoted(wanted)}. Use a number from 1, or one of {_listed(channels)}."
+        f"There is no channel {quoted(wanted)}. Use a number from 1, or one of {_listed(channels)}.",
+        "channel",
     )
 
 
@@ -131,15 +142,17 @@ def _per_channel(
     values = facts.get(fact, (None,))
     if len(values) == 1:
         # One value for all is not meant for the thermometer or the tachometer beside the sensors.
-        meant = [i for i in chosen if "channel" in facts or _own_quantity(every[i]) != "ignore"] or chosen
+        spared = ("tachometer", "speed") if "channel" in facts else ("tachometer", "speed", "ignore")
+        meant = [index for index in chosen if _own_quantity(every[index]) not in spared] or chosen
         return [values[0] if index in meant else None for index in chosen]
     if len(values) == len(every):
         return [values[index] for index in chosen]
     if len(values) == len(chosen):
         return values
     raise InputError(
-        f"{fact} has {len(values)} values for {len(every)} channels ({_listed(every)}). Give one, "
-        "or one for each."
+        f"`{fact}` has {len(values)} values for {len(every)} channels ({_listed(every)}). Give one, "
+        "or one for each.",
+        fact,
     )
 
 
@@ -158,15 +171,24 @@ def _measure(
     picked: bool,
     warnings: list[str],
 ) -> None:
+    if (quantity or (None if unit else _own_quantity(channel))) in ("tachometer", "speed"):
+        channel.quantity, channel.factor = quantity or _own_quantity(channel), scale or 1.0
+        if channel.quantity == "speed":
+            channel.unit = "rpm"
+            channel.factor *= RPM.get(unit_key(unit or channel.stated_unit), 1)
+        return
     stated = find_unit(channel.stated_unit)
     known = find_unit(unit) if unit else stated
     if unit and known is None and quantity != "ignore":
         raise InputError(
-            f"The unit {quoted(unit)} is not known. Use g, m/s2, mm/s, in/s, A, or V for a raw signal."
+            f"The unit {quoted(unit)} is not known. Use g, m/s2, mm/s, in/s, A, or V for a raw signal.",
+            "unit",
         )
     implied = known.quantity if known else None
     if unit and implied and quantity not in (None, "ignore", implied):
-        raise InputError(f"The unit {unit} does not fit the quantity {quantity}. Correct one of them.")
+        raise InputError(
+            f"The unit {unit} does not fit the quantity {quantity}. Correct one of them.", "unit"
+        )
     own = _own_quantity(channel)
     if picked and own == "ignore" and implied != "ignore":
         own = implied
@@ -188,4 +210,6 @@ def _measure(
             "as given."
         )
     elif not unit and not implied and channel.stated_unit and scale:
-        warnings.append(f"Channel {channel.name} was scaled, but to no stated unit. Give unit to get levels.")
+        warnings.append(
+            f"Channel {channel.name} was scaled, but to no stated unit. Give `unit` to get levels."
+        )

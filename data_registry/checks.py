@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from motorfm.data_registry.errors import InputError
-from motorfm.data_registry.recording import ChannelGroup, FloatArray
+from motorfm.data_registry.errors import UnsoundSignalError
+from motorfm.data_registry.groups import ChannelGroup, FloatArray
 from motorfm.data_registry.survey import FEWEST_SAMPLES, Survey, survey_group
 
 # Shares of the samples that sit at the limit: worth telling, and enough to add harmonics of their own.
@@ -21,10 +21,6 @@ FEWEST_STEPS = 6
 DROPOUT_S = 0.02
 # Shares of the power in one line. Unfiltered current is noisier, but its line is at the mains frequency.
 SINUSOID_SHARE, MAINS_SHARE = 0.87, 0.6
-
-
-class UnsoundSignalError(InputError):
-    """The samples are not a waveform that can be diagnosed, whatever facts are given."""
 
 
 @dataclass
@@ -43,7 +39,7 @@ def check_group(group: ChannelGroup) -> Checked:
                 f"Channel {name} has {survey.missing:,} samples that are empty, NaN or infinite. "
                 "The first is "
                 f"sample {survey.first_missing + 1:,} ({survey.first_missing / group.sample_rate:.4g} s). "
-                "Pick a whole span with --start-s and --end-s, or other channels with --channel."
+                "Pick a whole span with `start_s` and `end_s`, or other channels with `channel`."
             )
         if reason := _unusable(survey, group):
             checked.unusable.append(f"Channel {name} {reason}")
@@ -97,12 +93,12 @@ def _doubtful(survey: Survey, group: ChannelGroup) -> str:
     if survey.longest_hold >= max(DROPOUT_S * group.sample_rate, FEWEST_SAMPLES):
         return (
             f"drops out: it holds one value for {survey.longest_hold / group.sample_rate:.3g} s or more. "
-            "Check the cable, or pick a whole span with --start-s and --end-s."
+            "Check the cable, or pick a whole span with `start_s` and `end_s`."
         )
     if quietest < STOPPED_SHARE * loudest:
         return (
             "shows a machine that is stopped for part of the recording. "
-            "Pick the span in which it runs with --start-s and --end-s."
+            "Pick the span in which it runs with `start_s` and `end_s`."
         )
     return ""
 

@@ -4,15 +4,23 @@ from importlib.util import find_spec
 
 
 class InputError(ValueError):
-    """Something the user gave cannot be used. The message names the cause and the way out."""
+    """Something the user gave cannot be used. The message names the cause and the way out.
+
+    `fact` is the fact to give or correct, where there is one. A message puts the name of any fact in
+    backticks, for `facts.worded` to turn into an option or a field's label.
+    """
+
+    def __init__(self, message: str, fact: str = "") -> None:
+        super().__init__(message)
+        self.fact = fact
 
 
 class MissingFactError(InputError):
     """The input is sound but lacks a fact that only the user can give, such as `sample_rate`."""
 
-    def __init__(self, message: str, fact: str = "") -> None:
-        super().__init__(message)
-        self.fact = fact
+
+class UnsoundSignalError(InputError):
+    """The samples are not a waveform that can be diagnosed, whatever facts are given."""
 
 
 class LimitError(InputError):

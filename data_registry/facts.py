@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from numbers import Real
@@ -14,6 +14,7 @@ from motorfm.data_registry.spelling import (
     parse_number,
     parse_numbers,
     parse_time,
+    plain_signs,
     quoted,
     suggestion,
     tidy,
@@ -49,12 +50,12 @@ def _order(name: str, what: str) -> Fact:
     return Fact(name, float, f"{what}, in multiples of shaft speed", unit="x", usual=(0, 200))
 
 
-QUANTITIES = ("acceleration", "velocity", "current", "ignore")
+QUANTITIES = ("acceleration", "velocity", "current", "tachometer", "speed", "ignore")
 FACTS = {
     fact.name: fact
     for fact in (
         Fact("sample_rate", float, "samples per second of each channel", unit="Hz", usual=(1000, 1e10)),
-        Fact("quantity", str, "acceleration, velocity, current or ignore", True, QUANTITIES),
+        Fact("quantity", str, f"{', '.join(QUANTITIES[:-1])} or ignore", True, QUANTITIES),
         Fact("unit", str, "unit of the samples after scaling: g, m/s2, mm/s, in/s, A or V", True),
         Fact("scale", float, "factor that the samples are multiplied by", True, allowed=(-1e15, 1e15)),
         Fact("channels", str, "names for all of the file's channels, in order", True),
@@ -62,9 +63,11 @@ FACTS = {
         Fact("start_s", float, "use the recording from this second on", unit="s", allowed=(0, 1e9)),
         Fact("end_s", float, "use the recording up to this second", unit="s"),
         _speed("rpm", "shaft speed, in revolutions per minute"),
+        Fact("pulses_per_turn", int, "pulses that the tachometer gives in one turn", allowed=(1, 100_000)),
         Fact("line_hz", float, "supply frequency", unit="Hz", allowed=(0.1, 5000), usual=(1, 999)),
         Fact("load", str, "the load, in any words"),
         Fact("time", datetime, "when it was recorded, such as 2024-03-01T14:30"),
+        Fact("repaired", datetime, "when it was last repaired, which starts its trend afresh"),
         Fact("bearing", str, "a bearing's designation, such as 6205-2RS", True),
         Fact("orders", tuple, "defect rates in multiples of shaft speed: bpfo,bpfi,ball,ftf"),
         Fact("geometry", tuple, "a bearing's elements,element diameter,pitch diameter[,contact angle]"),
@@ -73,6 +76,7 @@ FACTS = {
         _order("ball", "ball defect rate, which is twice the spin rate"),
         _order("bsf", "ball spin rate"),
         _order("ftf", "cage rate"),
+        Fact("teeth", str, "teeth of each gear stage from the stated shaft on, such as 32:96|48:80", True),
         Fact("vanes", int, "vanes or blades of the driven pump or fan", allowed=(1, 500)),
         Fact("poles", int, "poles of the motor (not pole pairs)", allowed=(2, 200)),
         _speed("rated_rpm", "speed on the nameplate"),
@@ -91,6 +95,11 @@ LIST_LENGTHS = {"orders": (2, 3, 4), "geometry": (3, 4), "limits": (3,)}
 ALIASES = {"fs": "sample_rate", "sr": "sample_rate", "rate": "sample_rate", "speed": "rpm"}
 
 
+def worded(message: str, label: Callable[[Fact], str] = lambda fact: fact.option) -> str:
+    """`message` with each fact that it names in backticks spelt by `label`, by default as its option."""
+    return re.sub(r"`(\w+)`", lambda name: label(FACTS[name[1]]) if name[1] in FACTS else name[0], message)
+
+
 def parse_facts(given: Mapping[str, Any]) -> dict[str, Any]:
     """Typed facts from typed values or text. None and empty text mean unstated, and are dropped."""
     facts = {}
@@ -98,11 +107,11 @@ def parse_facts(given: Mapping[str, Any]) -> dict[str, Any]:
         if name not in FACTS:
             hint = f" Did you mean {ALIASES[name]}?" if name in ALIASES else suggestion(key(name), FACTS)
             hint = hint or f" The facts are {', '.join(FACTS)}."
-            raise InputError(f"{quoted(name)} is not a fact about a recording.{hint}")
+            raise InputError(f"{quoted(name)} is not a fact about a recording.{hint}", name)
         try:
             parsed = parse_fact(FACTS[name], value)
         except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+            raise InputError(f"`{name}`: {error}", name) from None
         if parsed is not None:
             facts[name] = parsed
     return facts
@@ -113,6 +122,8 @@ def parse_fact(fact: Fact, value: Any, decimal_comma: bool = False) -> Any:
         return None
     if not fact.several:
         return _parse_one(fact, value, decimal_comma)
+    if fact.name == "teeth":
+        return _parse_teeth(value)
     values = value if _is_list(value) else [value]
     pieces = [piece for one in values for piece in (one.split("|") if isinstance(one, str) else [one])]
     return tuple(_parse_one(fact, piece, decimal_comma) for piece in pieces) or None
@@ -160,6 +171,17 @@ def _parse_amount(fact: Fact, value: str | Real, decimal_comma: bool) -> float:
     if fact.name == "poles" and number % 2:
         raise InputError(f"{number:g} is odd. Count poles, not pole pairs: 4 for 1480 rpm at 50 Hz.")
     return fact.type(number)
+
+
+def _parse_teeth(value: Any) -> tuple[tuple[int, int], ...] | None:
+    """Each stage is the teeth of the driving gear and of the driven one, as text or as a pair."""
+    items = value if _is_list(value) else [value]
+    text = " ".join(":".join(map(str, item)) if _is_list(item) else str(item) for item in items)
+    stages = re.findall(r"[^|,; ]+", re.sub(r" ?[:/] ?", ":", plain_signs(text)))
+    if not all(re.fullmatch(r"[1-9]\d{0,3}:[1-9]\d{0,3}", stage) for stage in stages):
+        raise InputError(f"{quoted(text)} does not fit. Give the {FACTS['teeth'].help}.")
+    pairs = (stage.split(":") for stage in stages)
+    return tuple((int(driving), int(driven)) for driving, driven in pairs) or None
 
 
 def _parse_list(fact: Fact, value: Any) -> tuple[float, ...]:

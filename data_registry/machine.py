@@ -6,13 +6,18 @@ from datetime import datetime
 
 @dataclass(frozen=True)
 class Bearing:
-    """Defect rates in multiples of shaft speed. `ball` is twice the spin rate. None is unknown."""
+    """Defect rates in multiples of shaft speed. `ball` is twice the spin rate. None is unknown.
+
+    A designation leaves the rates to the maker, so they are a first guess: the true `bpfo`, `bpfi` and
+    `ball` lie within 1 ± `spread` times it. Geometry or stated orders give a point, with no spread.
+    """
 
     bpfo: float | None = None
     bpfi: float | None = None
     ball: float | None = None
     ftf: float | None = None
     name: str = ""
+    spread: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -32,3 +37,6 @@ class Machine:
     asset: str | None = None
     point: str | None = None
     time: datetime | None = None
+    repaired: datetime | None = None
+    teeth: tuple[tuple[int, int], ...] = ()  # driving and driven gear of each stage, from the stated shaft on
+    pulses_per_turn: int | None = None

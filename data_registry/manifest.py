@@ -25,6 +25,7 @@ __all__ = ["Manifest", "Row", "cases", "likely_typos", "read_case", "read_manife
 
 # Title lines and notes above the header are not expected to run longer than this.
 HEADER_WITHIN = 100
+DATES = ("time", "repaired")
 
 Manifest = str | os.PathLike[str] | Iterable[Row]
 
@@ -79,8 +80,8 @@ def _table_rows(path: Path, defaults: dict[str, Any]) -> list[Row]:
     ]
     if not lines:
         raise InputError("It has a header but no rows. Add a row for each recording.")
-    at = header.index("time") if "time" in header else None
-    day_first = None if at is None else day_comes_first(tidy(c[at]) for _, c in lines if len(c) > at)
+    dated = [at for at, name in enumerate(header) if name in DATES]
+    day_first = day_comes_first(tidy(cells[at]) for _, cells in lines for at in dated if len(cells) > at)
     return [_row(path, number, header, cells, defaults, decimal_comma, day_first) for number, cells in lines]
 
 
@@ -174,9 +175,7 @@ def _row(
             continue
         try:
             facts[name] = (
-                parse_time(cell, day_first)
-                if name == "time"
-                else parse_fact(FACTS[name], cell, decimal_comma)
+                parse_time(cell, day_first) if name in DATES else parse_fact(FACTS[name], cell, decimal_comma)
             )
         except InputError as error:
             problem = problem or f"{where}, column {name}: {error}"

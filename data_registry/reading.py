@@ -12,13 +12,12 @@ import numpy as np
 
 from motorfm.data_registry.assembly import assemble
 from motorfm.data_registry.channels import Channel, choose_channels, sample_rate_of, span_of
-from motorfm.data_registry.checks import UnsoundSignalError
-from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.errors import InputError, UnsoundSignalError
 from motorfm.data_registry.facts import parse_facts
+from motorfm.data_registry.groups import blocks
 from motorfm.data_registry.readers.contents import Signals, Source
 from motorfm.data_registry.readers.formats import read_contents
-from motorfm.data_registry.recording import Recording
-from motorfm.data_registry.survey import blocks
+from motorfm.data_registry.recording import ChannelGroup, Recording
 
 File = str | os.PathLike[str] | BinaryIO
 
@@ -32,7 +31,7 @@ def read(file: File, *, name: str | None = None, max_samples: int | None = None,
     source, name = _source(file, name)
     parsed = parse_facts(facts)
     with naming(name):
-        return assemble(read_contents(source, max_samples), parsed, name)
+        return Recording.of(*assemble(read_contents(source, max_samples), parsed, name))
 
 
 def inspect(
@@ -55,7 +54,7 @@ def inspect(
                 try:
                     channels += _describe(signals, members, parsed, warnings)
                 except InputError:
-                    if not channels or any(member.quantity != "ignore" for member in members):
+                    if not channels or any(member.is_diagnosed for member in members):
                         raise
     doubts, refusal = [], None
     try:
@@ -67,6 +66,8 @@ def inspect(
     else:
         warnings, doubts = list(recording.warnings), list(recording.doubts)
         used = {name: group.quantity for group in recording.groups for name in group.names}
+        if isinstance(tachometer := recording.tachometer, ChannelGroup):
+            used[tachometer.names[0]] = tachometer.quantity
         for channel in channels:
             channel["quantity"] = used.get(channel["name"], "ignore")
     return {

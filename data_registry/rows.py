@@ -66,13 +66,14 @@ def read_case(rows: Sequence[Row]) -> Recording:
         " + ".join(dict.fromkeys(part.source for part in parts)),
         [f"{part.source}: {warning}" for part in parts for warning in part.warnings],
         [f"{part.source}: {doubt}" for part in parts for doubt in part.doubts],
+        next((part.tachometer for part in parts if part.tachometer), None),
     )
 
 
 def _one_machine(machines: list[Machine]) -> Machine:
     merged: dict[str, Any] = {"bearings": tuple(dict.fromkeys(b for m in machines for b in m.bearings))}
     for name in (fact.name for fact in fields(Machine) if fact.name != "bearings"):
-        values = list(dict.fromkeys(value for m in machines if (value := getattr(m, name)) is not None))
+        values = list(dict.fromkeys(value for m in machines if (value := getattr(m, name)) not in (None, ())))
         if name == "point" and values:
             values = [" + ".join(values)]
         if len(values) > 1 and name not in ("time", "load"):
@@ -82,7 +83,7 @@ def _one_machine(machines: list[Machine]) -> Machine:
                     f"{name} is {values[0]} in one row and {values[1]} in another. "
                     "Rows of one case show one machine at one time: correct it, or give them different cases."
                 )
-        merged[name] = values[0] if values else None
+        merged[name] = values[0] if values else getattr(Machine, name)
     return Machine(**merged)
 
 

@@ -1,15 +1,12 @@
 """The statistics that the signal checks need, from one pass over a recording."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
-from motorfm.data_registry.recording import ChannelGroup, FloatArray
+from motorfm.data_registry.groups import BLOCK_SAMPLES, ChannelGroup, FloatArray, blocks
 
-BLOCK_SAMPLES = 1 << 17
 # Fewer samples than this have no shape to judge.
 FEWEST_SAMPLES = 64
 # Long enough to hold a turn of a slow shaft, so that the lull between impacts is not taken for a stop.
@@ -91,12 +88,6 @@ class Survey:
         elif len(jumps) >= 8 and np.median(jumps) > 4 * jumps.min():
             # A coarse converter repeats values as well, but then moves on by one step.
             self.stepped += len(block)
-
-
-def blocks(length: int, size: int = BLOCK_SAMPLES) -> Iterator[tuple[int, int]]:
-    """Equal spans, each from `size` to twice that unless `length` is less."""
-    count = max(length // size, 1)
-    return pairwise(length * at // count for at in range(count + 1))
 
 
 def survey_group(group: ChannelGroup) -> list[Survey]:

@@ -1,5 +1,6 @@
 """What a channel measures, from its unit or its name."""
 
+import math
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 STANDARD_GRAVITY = 9.80665
 INCH_MM = 25.4
 BASE_UNITS = {"acceleration": "m/s²", "velocity": "mm/s", "current": "A"}
+RPM = {"rpm": 1, "1/min": 1, "r/min": 1, "u/min": 1, "cpm": 1, "hz": 60, "rps": 60, "rad/s": 30 / math.pi}
 
 
 class Unit(NamedTuple):
@@ -39,10 +41,10 @@ UNITS = {
     **_spellings("a amp amps ampere amperes", "current"),
     **_spellings("ma", "current", 0.001),
     **_spellings("ka", "current", 1000),
+    **_spellings("rpm 1/min r/min u/min", "speed"),
     **_spellings("v mv uv volt volts count counts lsb raw fs au eu none unknown - 1", None),
     **_spellings(
-        "pa kpa mpa hpa bar mbar psi n kn newton newtons lbf nm c °c degc f °f degf k celsius w kw % rpm "
-        "1/min "
+        "pa kpa mpa hpa bar mbar psi n kn newton newtons lbf nm c °c degc f °f degf k celsius w kw % "
         "hz db um mm mil mils m strain ue deg ° rad deg/s °/s rad/s dps ut",
         "ignore",
     ),
@@ -62,8 +64,10 @@ SECONDS = {
 }
 # The last word of a channel's name that is one of these decides: fan_speed_acc, but acc_temp.
 NAMED = {
-    "ignore": r"temp|temperature|humidity|pressure|force|torque|rpm|speed|tach|tacho|tachometer|keyphasor"
+    "ignore": r"temp|temperature|humidity|pressure|force|torque|speed"
     r"|encoder|mic|microphone|gyro|gyroscope|displacement|battery",
+    "tachometer": r"tach|tacho|tachometer|keyphasor",
+    "speed": r"rpm",
     "acceleration": r"acc|accel|acceleration|accelerometer|acc[xyz]",
     "velocity": r"vel|velocity",
     "current": r"current|curr|amps|i[abcuvw]",

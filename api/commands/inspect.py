@@ -6,6 +6,7 @@ from typing import Any
 
 from motorfm.commands.options import add_fact_options, facts_from
 from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.facts import worded
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,4 +44,4 @@ def _as_text(found: dict[str, Any]) -> str:
     lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     lines += [f"Doubt: {doubt}" for doubt in found["doubts"]]
     lines += [f"Note: {warning}" for warning in found["warnings"]]
-    return "\n".join(lines)
+    return worded("\n".join(lines))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.spelling import parse_number
-from motorfm.data_registry.units import SECONDS, find_unit, unit_key
+from motorfm.data_registry.units import RPM, SECONDS, find_unit, unit_key
 
 # Without a unit, a lower rate could as well be in kilohertz, and a longer step in milliseconds.
 LEAST_BARE_RATE, LONGEST_BARE_STEP = 100, 1 / 250
@@ -43,7 +43,6 @@ SIGNAL_UNIT = re.compile(rf"{CELL_START}(?:vertical |y |signal )?units?[\s\"':=;
 FREQUENCY_AXIS = re.compile(r"\b(x ?(dimension|name|units?)( string)?|horizontal units?)\W+(freq|hz)", re.I)
 HERTZ = {"hz": 1, "khz": 1e3, "mhz": 1e6, "k": 1e3, "sps": 1, "ksps": 1e3, "msps": 1e6}
 HERTZ |= {f"{k}{s}/s": HERTZ[f"{k}hz"] for k in ("", "k", "m") for s in ("s", "sa", "samples")}
-RPM = {"rpm": 1, "1/min": 1, "r/min": 1, "u/min": 1, "cpm": 1, "hz": 60, "rps": 60, "rad/s": 30 / math.pi}
 
 
 @dataclass(frozen=True)

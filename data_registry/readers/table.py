@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from motorfm.data_registry.checks import UnsoundSignalError
+from motorfm.data_registry.errors import UnsoundSignalError
 from motorfm.data_registry.limits import check_channels
 from motorfm.data_registry.readers.clock import epoch_unit, read_clock
 from motorfm.data_registry.readers.contents import Contents, held
-from motorfm.data_registry.readers.settings import LONGEST_BARE_STEP, RPM, Settings, find_settings
-from motorfm.data_registry.units import SECONDS, find_unit, quantity_in_name, unit_key, words
+from motorfm.data_registry.readers.settings import LONGEST_BARE_STEP, Settings, find_settings
+from motorfm.data_registry.units import BASE_UNITS, RPM, SECONDS, find_unit, quantity_in_name, unit_key, words
 
 TIME_NAME = re.compile(r"(.* )?(t|time|timestamps?|datetime|elapsed|zeit|tiempo|tempo|tijd)( .*)?")
 INDEX_NAME = re.compile(r"index|idx|samples?( n\w*| index)?|sequence|row|no|nr|n|count(er)?")
@@ -78,7 +78,7 @@ def _name(column: Column) -> str:
 
 
 def _is_other(column: Column) -> bool:
-    return quantity_in_name(column.name) == "ignore"
+    return quantity_in_name(column.name) not in (None, *BASE_UNITS)
 
 
 def _seconds(column: Column) -> float | None:

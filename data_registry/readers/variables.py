@@ -12,7 +12,7 @@ from motorfm.data_registry.limits import check_channels, check_samples
 from motorfm.data_registry.readers.contents import Contents, held
 from motorfm.data_registry.readers.settings import find_settings
 from motorfm.data_registry.readers.table import Column, table_contents
-from motorfm.data_registry.units import split_heading
+from motorfm.data_registry.units import quantity_in_name, split_heading
 
 # A shorter array is a list of settings. A longer one is named, so that it can be picked.
 FEWEST_SAMPLES = 256
@@ -41,10 +41,12 @@ def variable_contents(variables: Mapping[str, Any], max_samples: int | None) -> 
             [column.values for column in columns],
             [column.name for column in columns],
             [""] * len(columns),
-            quantities=["ignore"] * len(columns),
+            quantities=[
+                "tachometer" if quantity_in_name(c.name) == "tachometer" else "ignore" for c in columns
+            ],
         )
         for length, columns in by_length.items()
-        if length >= FEWEST_SAMPLES
+        if length >= FEWEST_SAMPLES or quantity_in_name(columns[0].name) == "tachometer"
     ]
     return replace(contents, signals=[*contents.signals, *shorter])
 

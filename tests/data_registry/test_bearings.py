@@ -45,7 +45,7 @@ def test_makers_seals_and_spreadsheets_do_not_change_a_size(spelling):
 
 @pytest.mark.parametrize("unknown", ["6399", "62055", "NU6205"])
 def test_an_unknown_designation_says_how_to_give_the_geometry(unknown):
-    with pytest.raises(InputError, match=r"--geometry.*--orders"):
+    with pytest.raises(InputError, match=r"`geometry`.*`orders`"):
         bearings(bearing=unknown)
 
 

@@ -75,7 +75,7 @@ def test_what_is_no_waveform_is_refused(samples, cause):
 
 
 def test_a_sinusoid_of_unstated_quantity_is_asked_about():
-    with pytest.raises(MissingFactError, match="--quantity"):
+    with pytest.raises(MissingFactError, match="`quantity`"):
         Recording(TONE + NOISE / 3, RATE)
     assert Recording(TONE, RATE, channels="Ia").groups[0].quantity == "current"
 

@@ -36,7 +36,7 @@ def test_files_that_state_their_rate_are_read_with_no_options(shared):
 
 def test_files_without_a_rate_ask_for_it(shared):
     for path, row in expected(shared, "needs_rate"):
-        with pytest.raises(MissingFactError, match="--sample-rate"):
+        with pytest.raises(MissingFactError, match="`sample_rate`"):
             read(path)
         assert_as_expected(inspect(path, sample_rate=12_000), row)
 

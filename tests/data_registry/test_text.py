@@ -137,7 +137,7 @@ def test_the_rate_comes_from_a_header(read_text, samples_of, noise, header, rate
     ["Sample rate: 25.6", "Sample rate: 25.600 Hz", "Baud rate: 9600", "fs: 1000\nfs: 2000", "dt: 0.1"],
 )
 def test_an_ambiguous_rate_in_a_header_is_asked_for(read_text, noise, header):
-    with pytest.raises(MissingFactError, match="--sample-rate"):
+    with pytest.raises(MissingFactError, match="`sample_rate`"):
         read_text(f"{header}\n{rows_of(noise)}")
 
 

@@ -89,7 +89,7 @@ def test_a_file_that_crashes_its_reader_is_skipped_too(prepare, recordings, monk
 def test_a_source_with_nothing_usable_is_refused_with_the_cause(prepare, tmp_path):
     (tmp_path / "arrays").mkdir()
     np.save(tmp_path / "arrays" / "pump.npy", np.random.default_rng(0).normal(size=8000))
-    with pytest.raises(InputError, match=r"No recording of .* --sample-rate"):
+    with pytest.raises(InputError, match=r"No recording of .* `sample_rate`"):
         prepare(tmp_path / "arrays")
 
 

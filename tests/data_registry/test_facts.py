@@ -1,0 +1,68 @@
+from datetime import datetime
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from motorfm import InputError, Recording, read, read_manifest
+from motorfm.data_registry.facts import parse_facts, worded
+
+RATE = 4000
+NOISE = np.random.default_rng(0).normal(size=2 * RATE)
+PULSES = 5.0 * (np.arange(2 * RATE) % 160 < 8)
+RAMP = np.linspace(1200, 1800, 2 * RATE)
+
+
+def table(path, **columns):
+    np.savetxt(path, np.column_stack(list(columns.values())), "%.4f", ",", header=",".join(columns))
+    return path
+
+
+@pytest.mark.parametrize("given", ["32:96|48:80", "32 : 96, 48/80", ["32:96", "48:80"], [(32, 96), [48, 80]]])
+def test_teeth_are_stages_however_they_are_typed(given):
+    machine = Recording(NOISE, RATE, teeth=given).machine
+    assert machine.teeth == ((32, 96), (48, 80))
+    assert parse_facts({"teeth": machine.teeth}) == {"teeth": machine.teeth}
+
+
+@pytest.mark.parametrize("given", ["32", "32:0", "32:96:48", "3.5:9", [32, 96]])
+def test_an_error_carries_its_fact_for_each_interface_to_word(given):
+    with pytest.raises(InputError) as caught:
+        Recording(NOISE, RATE, teeth=given)
+    assert caught.value.fact == "teeth"
+    assert worded(str(caught.value)).startswith("--teeth: ")
+    assert worded("`start_s` or `other`", lambda fact: fact.name.upper()) == "START_S or `other`"
+
+
+def test_the_dates_of_a_manifest_share_one_order_of_day_and_month(tmp_path):
+    (tmp_path / "manifest.csv").write_text("file,time,repaired\na.wav,25/03/2024,02/03/2024\n")
+    assert read_manifest(tmp_path)[0].facts["repaired"] == datetime(2024, 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("heading", "values", "quantity"),
+    [("Tacho (V)", PULSES, "tachometer"), ("rpm", PULSES, "tachometer"), ("Speed (rpm)", RAMP, "speed")],
+)
+def test_a_tachometer_or_a_speed_column_is_kept_apart(tmp_path, heading, values, quantity):
+    path = table(tmp_path / "a.csv", x=NOISE, **{heading: values})
+    recording = read(path, sample_rate=RATE, unit="g", start_s=1, pulses_per_turn=1)
+    assert [group.names for group in recording.groups] == [("x",)]
+    assert (recording.tachometer.quantity, recording.machine.pulses_per_turn) == (quantity, 1)
+    assert recording.tachometer.read(0, RATE)[0] == pytest.approx(values[RATE:])
+
+
+def test_a_speed_in_hertz_becomes_rpm():
+    recording = Recording(np.c_[NOISE, RAMP / 60], RATE, quantity="acceleration|speed", unit="g|Hz")
+    assert recording.tachometer.read(0, 2 * RATE)[0] == pytest.approx(RAMP)
+
+
+def test_of_two_speed_columns_neither_is_guessed(tmp_path):
+    path = table(tmp_path / "a.csv", x=NOISE, rpm_in=RAMP, rpm_out=RAMP / 3)
+    recording = read(path, sample_rate=RATE)
+    assert recording.tachometer is None
+    assert "rpm_in, rpm_out" in recording.warnings[0]
+
+
+def test_pulse_times_count_from_the_start_of_the_span(tmp_path):
+    savemat(tmp_path / "a.mat", {"vibration": NOISE, "tach": np.arange(50) / 25, "fs": RATE})
+    assert read(tmp_path / "a.mat", start_s=1).tachometer.seconds == pytest.approx(np.arange(25) / 25)
