@@ -6,15 +6,16 @@ A reason is declared beside the code that gives it:
     class TooFewTurns(Reason):
         turns: float
         effect = "unchecked"
-        text = "The recording holds {turns:.2g} turns of the shaft. Record for longer, or check {--rpm}."
+        text = "The recording holds {turns:.2g} turns of the shaft. Record for longer, or check `rpm`."
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
+
+from motorfm.data_registry.facts import FACTS
 
 # What a reason does to a diagnosis, the gravest first.
 Effect = Literal[
@@ -23,18 +24,16 @@ Effect = Literal[
     "bad_signal",  # the status is uncertain, and nothing read from lines calls for more than `watch`
     "doubt",  # the status is uncertain, whatever the answer
     "unexplained",  # something is large, or at odds with the stated facts: "healthy" is not earned
+    "unusual",  # as "unexplained", unless a baseline shows that this machine has always been so
     "unchecked",  # a fault could have gone unseen: "healthy" is not earned, unless a model knows the machine
     "note",
 ]
 EFFECTS: tuple[Effect, ...] = get_args(Effect)
-# How an interface calls a fact such as `rated_rpm`: as an option, a form's field or a label.
-FactNames = Callable[[str], str]
-_FACT = re.compile(r"\{--(\w+)\}")
 
 
 @dataclass(frozen=True)
 class Reason:
-    """`text` is a format string over the fields, in which `{--rpm}` stands for the fact that would help."""
+    """`text` is a format string over the fields. It names in backticks the facts that would help."""
 
     effect: ClassVar[Effect] = "doubt"
     text: ClassVar[str]
@@ -43,13 +42,12 @@ class Reason:
         """Override this where the wording depends on the fields."""
         return self.text
 
+    def sentence(self) -> str:
+        return self.template().format_map(vars(self))
+
     @property
     def facts(self) -> list[str]:
-        """Those that the user could give or correct, named as in a manifest."""
-        return _FACT.findall(self.template())
-
-    def sentence(self, fact_names: FactNames = str) -> str:
-        return self.template().format_map(vars(self) | {f"--{fact}": fact_names(fact) for fact in self.facts})
+        return [name for name in dict.fromkeys(re.findall(r"`(\w+)`", self.sentence())) if name in FACTS]
 
     def to_dict(self) -> dict[str, Any]:
         code = re.sub(r"(?<=.)(?=[A-Z])", "_", type(self).__name__).lower()

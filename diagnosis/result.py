@@ -1,12 +1,13 @@
 """The answer that the command line, Python and REST all give."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 
-from motorfm.diagnosis.reasons import FactNames, Reason
+from motorfm.data_registry.facts import Fact, worded
+from motorfm.diagnosis.reasons import Reason
 
 Status = Literal["ok", "uncertain", "unfamiliar"]
 Action = Literal["none", "measure_again", "watch", "plan_repair", "act_now"]
@@ -141,13 +142,14 @@ class Diagnosis:
     # Kept only when asked for, and never part of the JSON.
     traces: list[Trace] = field(default_factory=list, repr=False, compare=False)
 
-    def worded(self, fact_names: FactNames) -> "Diagnosis":
-        """With the facts in its sentences called as an interface calls them, such as --rpm for rpm."""
-        sentences = {reason.sentence(): reason.sentence(fact_names) for reason in self.reasons}
-        step = self.next_step
-        for plain, worded in sentences.items():
-            step = step.replace(plain, worded)
-        return replace(self, next_step=step, warnings=[sentences.get(each, each) for each in self.warnings])
+    def worded(self, label: Callable[[Fact], str] = lambda fact: fact.option) -> "Diagnosis":
+        """With the facts in its sentences called as an interface calls them, by default as options."""
+        return replace(
+            self,
+            next_step=worded(self.next_step, label),
+            findings=[replace(each, reason=worded(each.reason, label)) for each in self.findings],
+            warnings=[worded(each, label) for each in self.warnings],
+        )
 
     def to_dict(self) -> dict[str, Any]:
         parts = {
