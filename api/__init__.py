@@ -1,5 +1,6 @@
 """A self-supervised foundation model for electric-motor faults."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
     from motorfm.diagnosis.heads.baseline_fitting import learn_baseline
     from motorfm.diagnosis.loading import load
     from motorfm.diagnosis.result import Diagnosis
+
+# Both report to their makers unless told otherwise before they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Diagnosis",
@@ -29,7 +34,7 @@ _HOMES = {
     "Diagnosis": "diagnosis.result",
     "InputError": "data_registry.errors",
     "Recording": "data_registry.recording",
-    "learn_baseline": "diagnosis.baseline_fitting",
+    "learn_baseline": "diagnosis.heads.baseline_fitting",
     "load": "diagnosis.loading",
     "read": "data_registry.reading",
     "read_manifest": "data_registry.manifest",

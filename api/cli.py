@@ -1,9 +1,13 @@
 """The `motorfm` command."""
 
 import argparse
+import glob
+import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from motorfm.data_registry.errors import InputError
@@ -19,10 +23,34 @@ COMMANDS = {
     "data": "List and fetch public datasets.",
     "serve": "Serve diagnoses over REST, with a page for people.",
 }
+TRACEBACK_VARIABLE = "MOTORFM_TRACEBACK"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    """The exit status. Scripts take 1 for a faulty machine, so no failure may end with Python's own 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected on Windows, it has a code page that lacks most characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        args = _parsed(sys.argv[1:] if argv is None else argv)
+        status = args.run(args)
+        print(end="", flush=True)  # a full disk shows only now
+        return status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has left
+        return 141
+    except SystemExit:
+        raise
+    except BaseException as error:  # a panic in a library that is written in Rust is no Exception
+        with suppress(OSError):
+            print(f"motorfm: {_message(error)}", file=sys.stderr)
+        return 2
+    finally:
+        _drop_unwritable_output()
+
+
+def _parsed(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "motorfm", description="Find electric-motor faults in vibration and current recordings."
     )
@@ -34,14 +62,38 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.configure(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
-    try:
-        return args.run(args)
-    except InputError as error:
-        print(f"motorfm: {worded(str(error))}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        # The reader, such as `head`, has left. Python would fail again on flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+    for name in vars(args).keys() & {"files", "sources"}:
+        setattr(args, name, [path for pattern in getattr(args, name) for path in _expanded(pattern)])
+    if "file" in args:
+        args.file, *others = _expanded(args.file)
+        if others:
+            raise InputError(f"The pattern matches {len(others) + 1} files. Name one, such as {args.file}.")
+    return args
+
+
+def _expanded(pattern: str) -> list[str]:
+    """Windows shells leave `*` and `?` to the program. Brackets are part of a name there."""
+    if os.path.lexists(pattern):
+        return [pattern]
+    return sorted(glob.glob(pattern.replace("[", "[[]"), recursive=True)) or [pattern]  # noqa: PTH207
+
+
+def _message(error: BaseException) -> str:
+    if os.environ.get(TRACEBACK_VARIABLE):
+        return "".join(traceback.format_exception(error))
+    if isinstance(error, InputError):
+        return worded(str(error))
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use shorter or fewer recordings."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'Reading or writing failed'}: {error.strerror}."
+    return f"It failed unexpectedly, with {error!r:.300}. Set {TRACEBACK_VARIABLE}=1 to see where."
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again on leaving, and then change the exit status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -17,6 +17,8 @@ STOPPED_BELOW = {"m/s²": 0.03, "mm/s": 0.02, "A": 0.005}
 STOPPED_SHARE = 0.02
 # A signal that spans no more steps of the converter than this is its noise.
 FEWEST_STEPS = 6
+# More than a 32-bit converter's counts taken for g. Far larger values overflow a spectrum.
+WIDEST_SWING = 1e11
 # A live signal that holds one value for this long has dropped out.
 DROPOUT_S = 0.02
 # Shares of the power in one line. Unfiltered current is noisier, but its line is at the mains frequency.
@@ -61,6 +63,8 @@ def _unusable(survey: Survey, group: ChannelGroup) -> str:
         return "is dead: it has no values, only blanks or NaN. Check the sensor and the export."
     if survey.high == survey.low:
         return "is dead: it is flat, with one value throughout. Check the sensor, its cable and its power."
+    if not survey.high - survey.low < WIDEST_SWING:
+        return f"swings by {survey.high - survey.low:.2g}, which no sensor gives. Check `scale` and `unit`."
     if survey.stepped > group.length / 2:
         return (
             f"is stair-stepped: {survey.repeats / group.length:.1%} of its samples repeat the one before, "

@@ -49,7 +49,7 @@ def serve(settings: Settings) -> int:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         server = uvicorn.Server(config)
         server.run([listener])
-        return 0 if server.started else STARTUP_FAILURE
+        return 0 if server.started else 2
 
 
 def _supervise(config: uvicorn.Config, listener: socket.socket) -> int:
@@ -57,9 +57,7 @@ def _supervise(config: uvicorn.Config, listener: socket.socket) -> int:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
         supervisor = Multiprocess(config, sockets=[listener])
         supervisor.run()
-    return (
-        STARTUP_FAILURE if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes) else 0
-    )
+    return 2 if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes) else 0
 
 
 def _listen(settings: Settings) -> socket.socket:
