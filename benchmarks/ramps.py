@@ -27,7 +27,8 @@ def write_ramps(folder: Path, recordings: int = 48) -> Path:
         place, rpm = PLACES[number % len(PLACES)], round(rng.uniform(*MEAN_RPM))
         machine = example_machine(place, size=rng.uniform(*FAULT_SIZE))
         rate, ramp = machine.sample_rate, rng.uniform(*RAMP) * rng.choice([-1, 1])
-        samples = machine._vibration(rng, Shaft.turning(rng, rpm / 60, ramp, SECONDS * rate, rate))
+        shaft = Shaft.turning(rng, rpm / 60, ramp, SECONDS * rate, rate)
+        samples = machine.background(rng, shaft) + machine.faults(rng, shaft)
         # Answers are stored by file name, and must not outlive a change to the simulator.
         name = f"{zlib.crc32(samples.tobytes()):08x}.wav"
         soundfile.write(folder / name, samples, rate, "FLOAT")

@@ -18,8 +18,7 @@ LONGEST_WINDOW_S = 60
 BLOCK_SAMPLES = 320_000
 
 
-def window_length(group: ChannelGroup, machine: Machine) -> int:
-    """Samples per window: a second, ten revolutions if that is longer, or all there is."""
+def check_length(group: ChannelGroup) -> None:
     if group.sample_rate < LOWEST_RATE_HZ * 0.995:
         raise InputError(
             f"The sample rate is {group.sample_rate:g} Hz, too low to show a motor's faults. "
@@ -30,6 +29,11 @@ def window_length(group: ChannelGroup, machine: Machine) -> int:
             f"The recording lasts {group.seconds:.3g} s, too short to diagnose. "
             f"Record at least {SHORTEST_S} s, and a second or more if you can."
         )
+
+
+def window_length(group: ChannelGroup, machine: Machine) -> int:
+    """Samples per window: a second, ten revolutions if that is longer, or all there is."""
+    check_length(group)
     turning = group.modality == "vibration" and machine.rpm
     seconds = np.clip(REVOLUTIONS * 60 / machine.rpm, 1, LONGEST_WINDOW_S) if turning and machine.rpm else 1
     # A few samples fewer make the FFT of a prime length many times faster.

@@ -48,13 +48,23 @@ class Shaft:
     hz: float
     time: FloatArray
     turns: FloatArray
+    top_hz: float  # tones above this would alias
 
     @classmethod
-    def turning(cls, rng: Generator, hz: float, ramp: float, length: int, sample_rate: float) -> Self:
+    def turning(
+        cls, rng: Generator, hz: float, ramp: float, length: int, sample_rate: float, drift: float = 0
+    ) -> Self:
         """At a mean of `hz`, with a slight flutter, and changing by the share `ramp` from end to end."""
         time = np.arange(length) / sample_rate
         speed = 1 + ramp * (time / time[-1] - 0.5) + log_uniform(rng, 1e-4, 3e-3) * slow_noise(rng, time, 3)
-        return cls(hz, time, np.cumsum(speed) * hz / sample_rate)
+        if drift:
+            speed += drift * slow_noise(rng, time, 0.5)
+        return cls(hz, time, np.cumsum(speed) * hz / sample_rate, 0.45 * sample_rate)
+
+    def tones(self, rng: Generator, order: float, amplitudes: FloatArray) -> FloatArray:
+        """Harmonics 1, 2, ... of `order` times the shaft's rate."""
+        heard = self.hz * order * np.arange(1, len(amplitudes) + 1) < self.top_hz
+        return harmonic_wave(rng, self.turns * order, amplitudes * heard)
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,7 @@ class Defect:
     wander: float  # a ball turns its defect away from the races at random
     second_race: float  # a ball's strike on the far race, relative to the near one
     cage_depth: float  # rolling elements of unequal size strike a race's defect unequally
+    second_zone: float = 0  # preload or misalignment loads a bearing on the far side too
 
     def strikes(self, rng: Generator, shaft: Shaft, bearing: Bearing) -> FloatArray:
         order = {"inner": bearing.bpfi, "ball": bearing.ball}.get(self.place, bearing.bpfo) or 0
@@ -77,7 +88,8 @@ class Defect:
         at = np.flatnonzero(train)
         # An inner defect rides through the load zone with the shaft, and a ball with the cage.
         carried = shaft.turns[at] * ((bearing.ftf or 0) * self.slip if self.place == "ball" else 1)
-        loaded = np.maximum(np.cos(2 * np.pi * (carried + rng.random())), 0) ** 1.5
+        towards_load = np.cos(2 * np.pi * (carried + rng.random()))
+        loaded = np.maximum(towards_load, -self.second_zone * towards_load) ** 1.5
         if self.place == "ball" and rng.random() < 0.3:
             loaded += rng.random() * np.maximum(np.cos(4 * np.pi * (carried + rng.random())), 0)
         train[at] *= 1 - self.zone_depth + self.zone_depth * loaded
@@ -105,4 +117,5 @@ def draw_defect(rng: Generator, place: str) -> Defect:
         wander=sometimes(rng, 0.8, 0.2, 1.3) if ball else sometimes(rng, 0.2, 0.05, 0.4),
         second_race=rng.uniform(0.2, 1),
         cage_depth=sometimes(rng, 0.4, 0.1, 0.7),
+        second_zone=sometimes(rng.spawn(1)[0], 0.3, 0.3, 1),
     )

@@ -13,6 +13,7 @@ from scipy import fft
 from motorfm.data_registry.bearings import from_designation, from_geometry
 from motorfm.data_registry.machine import Bearing, Machine
 from motorfm.data_registry.recording import ChannelGroup, FloatArray, Recording
+from motorfm.data_registry.simulators.drivetrain import GearFault, Surroundings
 from motorfm.data_registry.simulators.sources import (
     Defect,
     Shaft,
@@ -43,7 +44,17 @@ class Structure:
     cutoff_order: int
     ripple: FloatArray  # log gain of the many small modes between the large ones, evenly spaced in hertz
 
-    def paths(self, hz: FloatArray) -> np.ndarray:
+    @cached_property
+    def _known_paths(self) -> dict[tuple[int, float], np.ndarray]:
+        return {}
+
+    def paths(self, length: int, sample_rate: float) -> np.ndarray:
+        """Shape (3, bins), for the spectrum of `length` samples."""
+        if (length, sample_rate) not in self._known_paths:
+            self._known_paths[length, sample_rate] = self._response(fft.rfftfreq(length, 1 / sample_rate))
+        return self._known_paths[length, sample_rate]
+
+    def _response(self, hz: FloatArray) -> np.ndarray:
         ratio = (hz / self.modes_hz[:, None]).astype(np.float32)
         modal = ratio / ((1 + ratio) * (1 - ratio**2 + 2j * self.damping[:, None].astype(np.float32) * ratio))
         paths = self.couplings.astype(np.complex64) @ modal
@@ -88,14 +99,12 @@ class VibrationMachine:
     rotor: str
     rotor_gain: float
     seconds: float | None = None
+    surroundings: Surroundings = Surroundings()  # noqa: RUF009
+    gear_fault: GearFault | None = None
 
     @property
     def truth(self) -> dict[str, str]:
         return {"bearing": self.defect.place, "rotor": self.rotor}
-
-    @cached_property
-    def _paths_by_length(self) -> dict[int, np.ndarray]:
-        return {}
 
     def record(self, rng: Generator, seconds: float | None = None, rpm: float | None = None) -> Recording:
         """At a steady `rpm`, or at a random speed that may drift and is stated with an error."""
@@ -104,37 +113,58 @@ class VibrationMachine:
         ramp = 0 if rpm else sometimes(rng, 0.08, 0.005, 0.15) * rng.choice([-1, 1])
         shaft = Shaft.turning(rng, shaft_hz, ramp, length, self.sample_rate)
         error = 0 if rpm else rng.uniform(-0.05, 0.05) if rng.random() < 0.15 else rng.normal(0, 0.003)
-        group = ChannelGroup.of(
-            self._vibration(rng, shaft)[None], self.sample_rate, "acceleration", "m/s²", ["x"]
-        )
+        signal = self.background(rng, shaft) + self.faults(rng, shaft)
+        group = ChannelGroup.of(signal[None], self.sample_rate, "acceleration", "m/s²", ["x"])
         machine = Machine(rpm=float(60 * shaft_hz * (1 + error)), bearings=(self.bearing,))
         return Recording.of([group], machine, "simulated")
 
-    def _vibration(self, rng: Generator, shaft: Shaft) -> FloatArray:
+    def background(self, rng: Generator, shaft: Shaft) -> FloatArray:
+        """What the machine sounds like without its faults."""
         length, clutter, speed = len(shaft.turns), self.clutter, shaft.hz / self.shaft_hz
-        if length not in self._paths_by_length:
-            self._paths_by_length[length] = self.structure.paths(fft.rfftfreq(length, 1 / self.sample_rate))
-        background_path, other_path, defect_path = self._paths_by_length[length]
+        background_path, other_path, _ = self.structure.paths(length, self.sample_rate)
         supply_hz = clutter.supply_hz or shaft.hz * clutter.pole_pairs * rng.uniform(1.003, 1.04)
         supply_turns = supply_hz * shaft.time + rng.random()
-
-        def through(spectrum: np.ndarray, path: np.ndarray) -> FloatArray:
-            wave = fft.irfft(spectrum * path, length)
-            return wave / (wave.std() + 1e-20)
-
         white = rng.standard_normal(2 * len(background_path), np.float32).view(np.complex64)
-        signal = through(white, background_path) * self._modulation(rng, shaft) * speed
+        signal = _through(white, background_path, length) * self._modulation(rng, shaft) * speed
         signal += self._rotor_tones(rng, shaft, np.abs(background_path)) * speed**2
         signal += self._electrical_tones(rng, shaft, supply_turns)
-        knocking, gain = self._other_impacts(rng, shaft, supply_turns)
-        if gain:
-            signal += gain * speed * through(fft.rfft(knocking), other_path)
+        signal += self.surroundings.tones(rng, shaft, self.bearing)
+        knocking = self._other_impacts(rng, shaft, supply_turns)
+        if gearbox := self.surroundings.gearbox:
+            tones, strikes = gearbox.meshing(rng, shaft)
+            signal += tones * speed
+            knocking += gearbox.rattle * strikes / (strikes.std() + 1e-20)
+        if gain := knocking.std():
+            signal += gain * speed * _through(fft.rfft(knocking), other_path, length)
+        return signal + clutter.sensor_noise * rng.standard_normal(length, np.float32)
+
+    def faults(self, rng: Generator, shaft: Shaft) -> FloatArray:
+        """What its faults add, which can be added to a real recording as well."""
+        length, speed = len(shaft.turns), shaft.hz / self.shaft_hz
+        _, other_path, defect_path = self.structure.paths(length, self.sample_rate)
+        signal = np.zeros(length, np.float32)
         if self.defect.gain:
-            hz = fft.rfftfreq(length, 1 / self.sample_rate).astype(np.float32)
+            hz = np.linspace(0, self.sample_rate / 2, len(defect_path), dtype=np.float32)
             softened = defect_path / (1 + (hz / self.defect.sharpness_hz) ** 2)
             strikes = fft.rfft(self.defect.strikes(rng, shaft, self.bearing))
-            signal += self.defect.gain * speed**1.3 * through(strikes, softened)
-        return signal + clutter.sensor_noise * rng.standard_normal(length, np.float32)
+            signal += self.defect.gain * speed**1.3 * _through(strikes, softened, length)
+        gain = self.rotor_gain * speed**2
+        if self.rotor == "unbalance":
+            signal += shaft.tones(rng, 1, np.array([gain]))
+        elif self.rotor == "misalignment":
+            signal += shaft.tones(
+                rng, 1, gain * np.array([0.3, 1, 0.9, 0.4]) * rng.uniform([0, 0.8, 0, 0], 1)
+            )
+        elif self.rotor == "looseness":
+            # A loose part often leaves its seat every other turn, which puts lines at half orders too.
+            signal += shaft.tones(rng, 0.5, gain * rng.uniform(0.1, 0.6, 20) * np.tile([0.4, 1], 10))
+            rattle = fft.rfft(impacts(rng, shaft.turns, 0.002, 0.3))
+            signal += 0.4 * self.rotor_gain * speed * _through(rattle, other_path, length)
+        if (fault := self.gear_fault) and self.surroundings.gearbox:
+            damage = self.surroundings.gearbox.damage(rng, shaft, fault)
+            ringing = _through(fft.rfft(damage), other_path, length) if fault.kind == "tooth" else damage
+            signal += fault.gain * speed * ringing
+        return signal
 
     def _modulation(self, rng: Generator, shaft: Shaft) -> FloatArray:
         clutter = self.clutter
@@ -154,15 +184,7 @@ class VibrationMachine:
         amplitudes = self.clutter.harmonics * rng.lognormal(0, 0.25, SHAFT_HARMONICS)
         response = np.interp(hz, np.linspace(0, self.sample_rate / 2, len(path)), path) / path.mean()
         amplitudes[3:] *= np.sqrt(response[3:])
-        if self.rotor == "unbalance":
-            amplitudes[0] += self.rotor_gain
-        elif self.rotor == "misalignment":
-            amplitudes[:4] += self.rotor_gain * np.array([0.3, 1, 0.7, 0.4]) * rng.uniform([0, 0.8, 0, 0], 1)
-        tones = harmonic_wave(rng, shaft.turns, amplitudes * (hz < 0.45 * self.sample_rate))
-        if self.rotor == "looseness":
-            # A loose part leaves its seat every other turn, which puts lines at half orders too.
-            halves = self.rotor_gain * rng.uniform(0.1, 0.6, 20) * np.tile([0.4, 1], 10)
-            tones += harmonic_wave(rng, shaft.turns / 2, halves * (hz[:20] < 0.9 * self.sample_rate))
+        tones = shaft.tones(rng, 1, amplitudes)
         for order, amplitude in zip(
             (self.bearing.bpfo, self.bearing.bpfi), self.clutter.ball_pass_tones, strict=True
         ):
@@ -177,13 +199,10 @@ class VibrationMachine:
             tones += harmonic_wave(rng, hz * shaft.time, np.array([amplitude])) * sidebands
         return tones
 
-    def _other_impacts(
-        self, rng: Generator, shaft: Shaft, supply_turns: FloatArray
-    ) -> tuple[FloatArray, float]:
+    def _other_impacts(self, rng: Generator, shaft: Shaft, supply_turns: FloatArray) -> FloatArray:
         clutter = self.clutter
-        rattle = 0.4 * self.rotor_gain * (self.rotor == "looseness")
         sources = (
-            (clutter.rub + rattle, shaft.turns * clutter.rubs_per_turn, 0.002, 0.3),
+            (clutter.rub, shaft.turns * clutter.rubs_per_turn, 0.002, 0.3),
             (clutter.knocks, shaft.time * log_uniform(rng, 1, 30), 0.7, 0.6),
             (clutter.buzz, 2 * supply_turns, 0.001, 0.1),
             (clutter.neighbour, shaft.turns * clutter.neighbour_order, 0.002, 0.3),
@@ -193,7 +212,13 @@ class VibrationMachine:
             if gain:
                 train = impacts(rng, cycles, jitter, roughness)
                 total += gain * train / (train.std() + 1e-20)
-        return total, float(total.std())
+        return total
+
+
+def _through(spectrum: np.ndarray, path: np.ndarray, length: int) -> FloatArray:
+    """A source as it reaches the sensor, at an RMS of 1."""
+    wave = fft.irfft(spectrum * path, length)
+    return wave / (wave.std() + 1e-20)
 
 
 def draw_machine(rng: Generator) -> VibrationMachine:
@@ -205,7 +230,7 @@ def draw_machine(rng: Generator) -> VibrationMachine:
         sample_rate=rate,
         shaft_hz=shaft_hz,
         bearing=from_geometry(balls, ratio, 1),
-        structure=_draw_structure(rng, rate),
+        structure=draw_structure(rng, rate),
         clutter=_draw_clutter(rng, rate),
         defect=draw_defect(
             rng, str(rng.choice(["sound", "outer", "inner", "ball"], p=[0.34, 0.21, 0.21, 0.24]))
@@ -216,7 +241,7 @@ def draw_machine(rng: Generator) -> VibrationMachine:
     )
 
 
-def _draw_structure(rng: Generator, rate: int) -> Structure:
+def draw_structure(rng: Generator, rate: int) -> Structure:
     return Structure(
         modes_hz=np.exp(rng.uniform(np.log(150), np.log(max(0.7 * rate, 4000)), MODES)),
         damping=np.exp(rng.uniform(np.log(0.008), np.log(0.12), MODES)),
@@ -278,7 +303,7 @@ def example_machine(bearing: str = "sound", rotor: str = "sound", size: float = 
         sample_rate=25_600,
         shaft_hz=29.5,
         bearing=from_designation("6205"),
-        structure=_draw_structure(rng, 25_600),
+        structure=draw_structure(rng, 25_600),
         clutter=quiet,
         defect=defect,
         rotor=rotor,

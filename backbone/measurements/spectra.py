@@ -1,0 +1,172 @@
+"""The spectra of vibration, from one long FFT a window: the plain one, and the envelope's in four bands."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil
+
+import numpy as np
+from scipy import fft
+
+from motorfm.data_registry.recording import FloatArray
+
+# Above this share of the sample rate, a spectrum shows the anti-aliasing filter and not the machine.
+USABLE_SHARE = 0.47
+HIGHEST_HZ = 24_576
+BANDS_HZ = ((150, 800), (800, 2200), (2200, 5000), (5000, 14_000))
+NARROWEST_BAND_HZ = 150
+# Rows of `Spectra.fine`: the low end of the plain spectrum, the envelope of all bands, and of each.
+PLAIN, ALL_BANDS, ENVELOPES, EACH_BAND = 0, 1, slice(1, None), slice(2, None)
+# The fine spectra reach this far: six harmonics of an inner race at 3000 rpm.
+FINE_TOP_HZ = 1536
+# A shaft outside these rates is examined as if it were played faster or slower, to lie within them.
+USUAL_SHAFTS_HZ = (8, 100)
+# Bins averaged for a floor: many more than a line is wide.
+FLOOR_BINS = 16
+TAPERED_SHARE = 0.5
+# A line's share of the window's power over its peak in the fine plain spectrum, from the two tapers.
+LINE_POWER = (1 - 5 * TAPERED_SHARE / 8) / 0.5**2
+# A bin this far over the floor is a tone.
+TONE_RATIO = 3.3
+TINY = np.float32(1e-12)
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """Means over windows, at unit RMS, so nothing but `rms` depends on the unit. Logarithms are natural."""
+
+    rms: FloatArray  # (signals,) of the acceleration in the usable band
+    step_hz: float
+    windows: int
+    pace: float  # see `pace_for`
+    power: FloatArray  # (signals, bins), sums to 1
+    log_power: FloatArray
+    log_floor: FloatArray  # (signals, bins / FLOOR_BINS)
+    fine: FloatArray  # (signals, 6, fine bins), power at half the step
+    fine_log_floor: FloatArray  # (signals, 6, fine bins / (2 FLOOR_BINS))
+    ratios: FloatArray  # `fine` over its floor; zero in a band that was not recorded
+    band_kurtosis: FloatArray  # (signals, 4), near 1 for steady noise
+
+    @property
+    def fine_step_hz(self) -> float:
+        return self.step_hz / 2
+
+
+def pace_for(shaft_hz: float | None) -> float:
+    """The factor that brings a shaft's rate among the usual ones."""
+    return min(max(shaft_hz, USUAL_SHAFTS_HZ[0]), USUAL_SHAFTS_HZ[1]) / shaft_hz if shaft_hz else 1.0
+
+
+def measure_spectra(
+    windows: FloatArray,
+    sample_rate: float,
+    quantity: str,
+    shaft_hz: float | None = None,
+    top_hz: float = np.inf,
+) -> Spectra:
+    """The mean over the first axis of `windows` (count, signals, samples), up to `top_hz`.
+
+    Velocity is turned into acceleration. `shaft_hz` is the stated rate, and sets only the pace.
+    """
+    count, _, length = windows.shape
+    step_hz, window, pace = sample_rate / length, taper(length, TAPERED_SHARE), pace_for(shaft_hz)
+    top_hz = min(top_hz, USABLE_SHARE * sample_rate, HIGHEST_HZ)
+    bins = max(int(top_hz / step_hz) // FLOOR_BINS, 2) * FLOOR_BINS
+    centred = windows - windows.mean(-1, keepdims=True)
+    centred *= window
+    spectrum = fft.rfft(centred, overwrite_x=True)[..., :bins]
+    if quantity == "velocity":
+        spectrum = spectrum * (2j * np.pi * 1e-3 * step_hz * np.arange(bins)).astype(np.complex64)
+    spectrum[..., 0] = spectrum[..., 1]
+    power = _mean_power(spectrum)
+    total = power.sum(-1, keepdims=True) + np.float32(1e-30)
+    power /= total
+    log_power = np.log(power + TINY)
+    log_floor = _neighbours(block_means(log_power, FLOOR_BINS)) @ np.array([0.25, 0.5, 0.25], np.float32)
+    log_floor += _log_shortfall(count)
+
+    # Tones are cut down to the floor, since they beat with each other. The floor is flattened half way:
+    # fully, and bands that hold only noise would dilute the resonances that carry the impacts.
+    floor = np.exp(log_floor)
+    tones = np.maximum(power * (1 / TONE_RATIO / floor).repeat(FLOOR_BINS, -1), 1)
+    whitening = (floor**-0.25 * total**-0.5).repeat(FLOOR_BINS, -1) / np.sqrt(tones)
+    points = 4 * FLOOR_BINS * fft.next_fast_len(ceil(FINE_TOP_HZ / pace / step_hz / (2 * FLOOR_BINS)), True)
+    slow = np.zeros((*spectrum.shape[:-1], 2 + len(BANDS_HZ), 2 * points), np.float32)
+    slow[..., PLAIN, :points] = fft.irfft(spectrum[..., : points // 2] * total**-0.5, points)
+    spectrum *= whitening
+    kurtosis = _fill_envelopes(slow[..., :points], spectrum, step_hz)
+    # Completing the taper to a Hann window keeps a strong shaft line from leaking onto a defect rate.
+    slow[..., :points] *= taper(points, 1) / taper(points, TAPERED_SHARE)
+    fine = _mean_power(fft.rfft(slow, overwrite_x=True)[..., :points])
+    fine_log_floor = block_means(np.log(fine + TINY), 2 * FLOOR_BINS) + _log_shortfall(count)
+    inverse_floor = np.exp(-_neighbours(fine_log_floor).reshape(-1, 3) @ _interpolation(2 * FLOOR_BINS))
+    return Spectra(
+        rms=np.sqrt(2 * total[..., 0] / (length * (window @ window))),
+        step_hz=step_hz,
+        windows=count,
+        pace=pace,
+        power=power,
+        log_power=log_power,
+        log_floor=log_floor,
+        fine=fine,
+        fine_log_floor=fine_log_floor,
+        ratios=fine * inverse_floor.reshape(fine.shape),
+        band_kurtosis=kurtosis,
+    )
+
+
+@lru_cache(32)
+def taper(length: int, share: float) -> FloatArray:
+    """A Tukey window. With `share` 1 it is a Hann window."""
+    from_end = np.minimum(np.arange(length) + 0.5, length - 0.5 - np.arange(length))
+    return (np.sin(np.pi * np.minimum(from_end / (share * length), 0.5)) ** 2).astype(np.float32)
+
+
+def block_means(values: FloatArray, width: int) -> FloatArray:
+    blocks = values.shape[-1] // width
+    flat = values[..., : blocks * width].reshape(-1, width)
+    return (flat @ np.full(width, 1 / width, np.float32)).reshape(*values.shape[:-1], blocks)
+
+
+def _fill_envelopes(slow: FloatArray, whitened: np.ndarray, step_hz: float) -> FloatArray:
+    """Writes the envelopes into their rows of `slow` (count, signals, rows, points). Gives their kurtosis."""
+    points = slow.shape[-1]
+    kurtosis = np.ones((slow.shape[1], len(BANDS_HZ)), np.float32)
+    window, widths = taper(points, TAPERED_SHARE), np.zeros(len(BANDS_HZ), np.float32)
+    for index, (low, high) in enumerate(BANDS_HZ):
+        band = whitened[..., int(low / step_hz) : int(high / step_hz)]
+        if band.shape[-1] * step_hz < NARROWEST_BAND_HZ:
+            break
+        widths[index] = band.shape[-1]
+        # Shifting the band to zero gives the same envelope as filtering and a Hilbert transform would.
+        factor = ceil(1.08 * band.shape[-1] / points)
+        envelope = np.abs(fft.ifft(band, factor * points))
+        envelope = block_means(envelope, factor) if factor > 1 else envelope
+        envelope *= (window @ window) / (envelope @ window + TINY)[..., None]
+        np.subtract(envelope, window, out=slow[..., 2 + index, :])
+        square = np.square(envelope, out=envelope)
+        kurtosis[:, index] = (np.vecdot(square, square) * points / (square.sum(-1) ** 2 + TINY)).mean(0)
+    np.matmul(widths / max(widths.sum(), 1), slow[..., EACH_BAND, :], out=slow[..., ALL_BANDS, :])
+    return kurtosis
+
+
+def _mean_power(spectra: np.ndarray) -> FloatArray:
+    magnitudes = np.abs(spectra)
+    return np.einsum("w...,w...->...", magnitudes, magnitudes) * np.float32(1 / len(spectra))
+
+
+def _log_shortfall(count: int) -> np.float32:
+    """How far the mean logarithm of noise power, averaged `count` times, lies below that of its mean."""
+    return np.float32(np.log(count) + np.euler_gamma - sum(1 / n for n in range(1, count)))
+
+
+def _neighbours(values: FloatArray) -> FloatArray:
+    """Shape (..., blocks, 3): each value with the one before and the one after it."""
+    return values.take(np.arange(values.shape[-1])[:, None] + (-1, 0, 1), -1, mode="clip")
+
+
+@lru_cache(2)
+def _interpolation(width: int) -> FloatArray:
+    """Smooths three neighbouring blocks into `width` points of the middle one."""
+    distance = (np.arange(width) + 0.5) / width - 0.5 - np.array([-1, 0, 1])[:, None]
+    weights = np.maximum(1 - np.abs(distance) / 1.5, 0)
+    return (weights / weights.sum(0)).astype(np.float32)

@@ -1,0 +1,60 @@
+"""Vibration cut into stretches of a few seconds, whose windows' spectra are averaged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil
+
+import numpy as np
+from scipy import fft
+
+from motorfm.backbone.measurements.spectra import Spectra, measure_spectra, pace_for
+from motorfm.backbone.measurements.windows import LONGEST_WINDOW_S, check_length
+from motorfm.data_registry.machine import Machine
+from motorfm.data_registry.recording import ChannelGroup, FloatArray
+
+# Long enough to part a defect from a shaft harmonic 1 % away.
+WINDOW_S = 2
+# Enough windows to bring out weak lines, and too few for the speed to wander and smear them.
+FEWEST_WINDOWS, MOST_WINDOWS = 2.5, 8
+
+
+@dataclass(frozen=True)
+class Stretch:
+    start_s: float
+    end_s: float
+    samples: FloatArray  # (channels, samples)
+    spectra: Spectra
+
+
+def stretches(group: ChannelGroup, machine: Machine) -> Iterator[Stretch]:
+    """All of the group, in order."""
+    return (measure_stretch(group, machine, *span) for span in stretch_spans(group, machine))
+
+
+def stretch_spans(group: ChannelGroup, machine: Machine) -> list[tuple[int, int]]:
+    """The first sample of each stretch and the one after its last. Stretches are short in a short file."""
+    check_length(group)
+    windows = group.length / _window_length(group, machine)
+    count = max(1, round(windows / min(max(windows / 3, FEWEST_WINDOWS), MOST_WINDOWS)))
+    return list(pairwise(index * group.length // count for index in range(count + 1)))
+
+
+def measure_stretch(group: ChannelGroup, machine: Machine, start: int, stop: int) -> Stretch:
+    samples, length = group.read(start, stop), _window_length(group, machine)
+    spanned = (stop - start) / length
+    if spanned < 1.5:
+        windows = samples[None, :, : fft.prev_fast_len(stop - start, real=True)]
+    else:
+        # Where there are few windows, overlapping them wins back what the taper takes.
+        count = max(ceil(spanned - 0.05), 3 if spanned >= 1.9 else 2)
+        hop = (stop - start - length) // (count - 1)
+        windows = np.lib.stride_tricks.sliding_window_view(samples, length, -1)[:, ::hop].swapaxes(0, 1)
+    shaft_hz = machine.rpm / 60 if machine.rpm else None
+    spectra = measure_spectra(windows, group.sample_rate, group.quantity, shaft_hz)
+    return Stretch(start / group.sample_rate, stop / group.sample_rate, samples, spectra)
+
+
+def _window_length(group: ChannelGroup, machine: Machine) -> int:
+    seconds = min(WINDOW_S * pace_for(machine.rpm / 60 if machine.rpm else None), LONGEST_WINDOW_S)
+    return fft.prev_fast_len(max(round(seconds * group.sample_rate), 128), real=True)

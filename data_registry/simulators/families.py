@@ -1,0 +1,147 @@
+"""Families of recordings: one machine in four conditions, each heard over the same two backgrounds.
+
+A background is simulated, or is a real recording of a sound machine played at another speed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy import fft
+
+from motorfm.data_registry.bearings import from_geometry
+from motorfm.data_registry.machine import Bearing
+from motorfm.data_registry.recording import FloatArray
+from motorfm.data_registry.simulators.drivetrain import GearFault, draw_surroundings
+from motorfm.data_registry.simulators.sources import (
+    Shaft,
+    draw_defect,
+    harmonic_wave,
+    log_uniform,
+    slow_noise,
+    sometimes,
+)
+from motorfm.data_registry.simulators.vibration import VibrationMachine, draw_machine, draw_structure
+
+CONDITIONS = 4
+PLACES = {"sound": 0.4, "outer": 0.2, "inner": 0.2, "ball": 0.2}
+ROTORS = {"sound": 0.76, "unbalance": 0.1, "misalignment": 0.08, "looseness": 0.06}
+# Seconds of a take, and how often each is drawn. A long one costs more to simulate than it teaches.
+DURATIONS = {0.1: 0.015, 0.25: 0.015, 0.5: 0.03, 1: 0.36, 2: 0.3, 4: 0.13, 6: 0.09, 10: 0.03, 16: 0.03}
+MOST_SAMPLES = 130_000
+STOPPED_SHARE = 0.025
+
+
+@dataclass(frozen=True)
+class Take:
+    samples: FloatArray
+    machine: VibrationMachine  # with its faults
+    shaft_hz: float  # 0 when nothing turns
+    is_simulated: bool  # a real background's rotor and gears are not known to be sound
+
+
+def simulated_family(rng: Generator) -> Iterator[Take]:
+    machine = _draw_plant_machine(rng)
+    rate, clutter = machine.sample_rate, machine.clutter
+    length = draw_length(rng, rate, machine.shaft_hz)
+    if rng.random() < STOPPED_SHARE:
+        return _stopped(rng, machine, length)
+    # On the mains, an induction motor turns just below a fraction of the supply frequency.
+    on_mains = clutter.supply_hz and 10 <= machine.shaft_hz <= 55 and rng.random() < 0.45
+    if on_mains and clutter.supply_hz:
+        machine = replace(machine, shaft_hz=clutter.supply_hz / clutter.pole_pairs)
+    backgrounds = []
+    for _ in range(2):
+        hz = machine.shaft_hz * (
+            1 - log_uniform(rng, 0.002, 0.06) if on_mains else log_uniform(rng, 0.6, 1.6)
+        )
+        ramp = sometimes(rng, 0.12, 0.005, 0.08) * rng.choice([-1, 1])
+        shaft = Shaft.turning(rng, hz, ramp, length, rate, machine.surroundings.drift)
+        backgrounds.append((shaft, machine.background(rng, shaft)))
+    return _conditions(rng, machine, backgrounds, is_simulated=True)
+
+
+def family_over(rng: Generator, cuts: list[FloatArray], sample_rate: int, shaft_hz: float) -> Iterator[Take]:
+    """Simulated faults in two equally long `cuts` of a sound machine."""
+    machine = _draw_plant_machine(rng)
+    structure = draw_structure(rng, sample_rate)
+    machine = replace(machine, sample_rate=sample_rate, shaft_hz=shaft_hz, structure=structure)
+    shafts = [Shaft.turning(rng, shaft_hz, 0, len(cut), sample_rate) for cut in cuts]
+    backgrounds = [(shaft, (cut - cut.mean()) / cut.std()) for shaft, cut in zip(shafts, cuts, strict=True)]
+    return _conditions(rng, machine, backgrounds, is_simulated=False)
+
+
+def draw_length(rng: Generator, sample_rate: float, shaft_hz: float) -> int:
+    """Samples of a take. A slow shaft is recorded for longer."""
+    seconds = rng.choice(list(DURATIONS), p=list(DURATIONS.values())) * max(10 / shaft_hz, 1)
+    return fft.prev_fast_len(min(max(round(seconds * sample_rate), 256), MOST_SAMPLES), real=True)
+
+
+def draw_bearing(rng: Generator) -> Bearing:
+    """Most motor bearings have eight balls, which puts their rates near the shaft's harmonics."""
+    if rng.random() < 0.3:
+        return from_geometry(8, rng.uniform(0.21, 0.25), 1)
+    elements = int(rng.choice([7, 8, 9, 9, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 20, 22]))
+    # The elements fill between half and nine tenths of their circle.
+    return from_geometry(elements, min(np.pi / elements * rng.uniform(0.5, 0.9), 0.28), 1)
+
+
+def _draw_plant_machine(rng: Generator) -> VibrationMachine:
+    return replace(draw_machine(rng), bearing=draw_bearing(rng), surroundings=draw_surroundings(rng))
+
+
+def _conditions(
+    rng: Generator, machine: VibrationMachine, backgrounds: list[tuple[Shaft, FloatArray]], is_simulated: bool
+) -> Iterator[Take]:
+    length, gearbox = len(backgrounds[0][1]), machine.surroundings.gearbox
+    hz = np.linspace(0, machine.sample_rate / 2, length // 2 + 1, dtype=np.float32)
+    # A slow sensor stored at a fast rate leaves only the recorder's noise above its band.
+    slow_hz, hiss = sometimes(rng, 0.06, 400, 3000), log_uniform(rng, 1e-4, 0.03)
+    sensor = 1 / np.sqrt(1 + (hz / slow_hz) ** 8) if slow_hz else 1
+    for _ in range(CONDITIONS):
+        is_damaged = gearbox and rng.random() < 0.3
+        faulty = replace(
+            machine,
+            defect=draw_defect(rng, _choice(rng, PLACES)),
+            rotor=_choice(rng, ROTORS),
+            rotor_gain=log_uniform(rng, 0.7, 8),
+            gear_fault=_draw_gear_fault(rng, len(gearbox.stages)) if gearbox and is_damaged else None,
+        )
+        mounting = sensor * _mounting(rng, len(hz))
+        for shaft, background in backgrounds:
+            samples = fft.irfft(fft.rfft(background + faulty.faults(rng, shaft)) * mounting, length)
+            if slow_hz:
+                samples += hiss * rng.standard_normal(length, np.float32)
+            yield Take(samples, faulty, shaft.hz, is_simulated)
+
+
+def _stopped(rng: Generator, machine: VibrationMachine, length: int) -> Iterator[Take]:
+    """A sensor's own noise, with or without the hum of the mains."""
+    time, bins = np.arange(length) / machine.sample_rate, np.arange(1, length // 2 + 2, dtype=np.float32)
+    still = replace(machine, defect=replace(machine.defect, place="sound", gain=0), rotor="sound")
+    for _ in range(CONDITIONS):
+        colour = (1 + (rng.choice([0, 1]) * log_uniform(rng, 1, 3000) / bins)) ** rng.uniform(0, 1)
+        colour /= np.sqrt(1 + (bins / len(bins) / log_uniform(rng, 0.2, 2)) ** 4)
+        hum = sometimes(rng, 0.6, 0.1, 100) * rng.lognormal(-1, 1, 9) * np.resize([1, rng.random()], 9)
+        for _ in range(2):
+            noise = fft.irfft(fft.rfft(rng.standard_normal(length, np.float32)) * colour, length)
+            mains = rng.choice([50, 60]) * rng.normal(1, 0.0005) * time + 0.01 * slow_noise(rng, time, 0.5)
+            samples = noise / noise.std() + harmonic_wave(rng, mains, hum)
+            yield Take(samples.astype(np.float32), still, 0, is_simulated=True)
+
+
+def _mounting(rng: Generator, bins: int) -> FloatArray:
+    """Taking a machine apart, or moving its sensor, changes the gain at every frequency a little."""
+    size, knots = log_uniform(rng, 0.1, 1), int(log_uniform(rng, 10, 80))
+    log_gains = rng.normal(0, 0.35 * size, knots) + rng.normal(0, size) * np.linspace(0, 1, knots)
+    return np.interp(np.arange(bins), np.linspace(0, bins, knots), np.exp(log_gains)).astype(np.float32)
+
+
+def _draw_gear_fault(rng: Generator, stages: int) -> GearFault:
+    kind = "tooth" if rng.random() < 0.7 else "eccentric"
+    return GearFault(kind, int(rng.integers(stages + 1)), log_uniform(rng, 0.3, 4))
+
+
+def _choice(rng: Generator, shares: dict[str, float]) -> str:
+    return str(rng.choice(list(shares), p=list(shares.values())))
