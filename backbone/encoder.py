@@ -25,7 +25,7 @@ class Encoder:
     """Safe to share between threads. Each call runs on the caller's core."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        architecture = checkpoint.config.get("architecture")
+        architecture = checkpoint.backbone.architecture
         self._graph = GRAPHS / f"{architecture}.onnx"
         if self._graph not in GRAPHS.iterdir():
             raise InputError(

@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.arguments import print_tables
 from benchmarks.scores import Cell, table
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.configs import BackboneConfig
 from motorfm.backbone.encoder import VIEWS_PER_RUN, Encoder
 from motorfm.backbone.training.networks import ARCHITECTURES, Backbone, network_tensors
 
@@ -24,7 +25,9 @@ def least_ms(call: Callable[[], object]) -> float:
 def row(architecture: str) -> list[Cell]:
     """Time does not depend on the weights' values, so they are random."""
     shape = ARCHITECTURES[architecture]
-    saved = Checkpoint({"architecture": architecture}, network_tensors(Backbone(architecture)))
+    saved = Checkpoint(
+        BackboneConfig(architecture=architecture, view_version=1), network_tensors(Backbone(architecture))
+    )
     views = np.random.default_rng(0).standard_normal((VIEWS_PER_RUN, shape.planes, shape.length), np.float32)
     embed = partial(Encoder(saved).embed, modality="vibration")
     times = (

@@ -71,8 +71,7 @@ def variant(seed: int) -> Checkpoint:
         for name, tensor in sorted(shipped.tensors.items())
         if tensor.ndim >= 3
     }
-    config = {name: value for name, value in shipped.config.items() if name != "sha256"}
-    return replace(shipped, config=config, tensors=shipped.tensors | kernels)
+    return replace(shipped, tensors=shipped.tensors | kernels)
 
 
 def counts(exposition: str, name: str, label: str) -> dict[str, int]:

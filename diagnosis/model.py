@@ -37,12 +37,12 @@ class Model:
     """Safe to share between threads."""
 
     def __init__(self, checkpoint: Checkpoint, name: str) -> None:
-        if checkpoint.config["view_version"] > VIEW_VERSION:
+        if checkpoint.backbone.view_version > VIEW_VERSION:
             raise InputError(f"{name} was saved by a newer motorfm. Upgrade motorfm to open it.")
         self.checkpoint, self.name = checkpoint, name
-        self.kind: str = checkpoint.config["kind"]
+        self.kind: str = checkpoint.config.kind
         self.sha256 = checkpoint.sha256()
-        self.extractor = Extractor(Encoder(checkpoint), checkpoint.config["architecture"])
+        self.extractor = Extractor(Encoder(checkpoint), checkpoint.backbone.architecture)
         self._head = HEADS[self.kind](checkpoint)
 
     def __repr__(self) -> str:

@@ -104,7 +104,7 @@ def evaluate(
     if model:
         if fractions:
             raise InputError("A sweep of label fractions trains new models, so leave out --model.")
-        own = tuple(model.checkpoint.config.get("levels", LEVELS))
+        own = tuple(model.checkpoint.config.model_dump().get("head", {}).get("levels", LEVELS))
         label = label or (None if own == LEVELS else own[0])
     levels, cases = label_cases(rows, label)
     labelled = [case for case in cases if case.path]
@@ -160,7 +160,8 @@ def evaluate(
 
 def _unseen(model: Model, labelled: list[Case], levels: tuple[str, ...]) -> tuple[list[Case], list[str]]:
     """The cases to score, and warnings. Other parts of a recording that was trained on are left out too."""
-    config = model.checkpoint.config
+    config = model.checkpoint.config.model_dump()
+    config |= config.get("head", {})
     if levels != (own := tuple(config.get("levels", LEVELS))) and len(levels) != len(own):
         raise InputError(
             f"The model answers {', '.join(own)}, so it cannot be scored on {', '.join(levels)}."

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.configs import LearnedConfig
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.manifest import Manifest, likely_typos, rows_of
 from motorfm.diagnosis.model import Model
@@ -57,9 +58,9 @@ def fit(
         recipe, outcome = search(trainer, recipe, tune, Path(tune_state) if tune_state else None)
         summary.append(outcome)
     model = trainer.train(recipe)
-    config, files = dict(model.checkpoint.config), {}
+    config, files = model.checkpoint.config.model_dump(), {}
     warnings = [*likely_typos(rows), *trainer.survey.warnings, *(row.problem for row in rows if row.problem)]
-    if all(config["faulty"]):
+    if all(config["head"]["faulty"]):
         warnings.append(
             "No class is healthy, so the model can only choose among faults. Label healthy recordings too."
         )
@@ -79,14 +80,22 @@ def fit(
             )
         config["scores"] = found and asdict(found)
         files[REPORT] = render_evaluation(model, cases, outcomes, found, summary, warnings).encode()
-    if config["calibration"]["fitted_on"] == "simulation":
+    if config["head"]["calibration"]["fitted_on"] == "simulation":
         summary.append("With one recording per class, confidence is calibrated on simulated tasks.")
     config |= {
         "summary": "\n".join(summary),
         "warnings": warnings,
         "trained_on": sorted({mark for case in training for mark in case.fingerprints}),
     }
-    return Model(Checkpoint(config, model.checkpoint.tensors, _card(config), files), model.name)
+    return Model(
+        Checkpoint(
+            LearnedConfig(**config),
+            model.checkpoint.tensors,
+            _card(config | config["head"] | config["backbone"]),
+            files,
+        ),
+        model.name,
+    )
 
 
 def _held_out(

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.configs import LearnedConfig
 from motorfm.backbone.encoder import FEATURES, SOUND, Encoder
 from motorfm.data_registry.errors import InputError, require_train_extra
 from motorfm.diagnosis.features import Blocks, Extractor
@@ -76,7 +77,6 @@ class Trainer:
             "sharpness": problem.sharpness(recipe.ridge, split.folds),
             "fitted_on": f"held-out {split.by}s" if split.folds else "simulation",
         }
-        config = {name: start.config[name] for name in ("architecture", "view_version", "data")}
         tensors = {name: tensor for name, tensor in start.tensors.items() if name.startswith("backbone.")}
         if recipe.unfreeze:
             from motorfm.finetune.layers import tuned_layers
@@ -86,7 +86,7 @@ class Trainer:
                 start, examples, labels, recipe.unfreeze, recipe.learning_rate, recipe.seed
             )
             examples = examples.embedded(
-                Extractor(Encoder(Checkpoint(config, tensors)), config["architecture"])
+                Extractor(Encoder(Checkpoint(start.backbone, tensors)), start.backbone.architecture)
             )
             inputs = head_inputs(examples.channels, examples.blocks)
             problem = self._problem(inputs, examples, cases, hierarchy)
@@ -99,8 +99,7 @@ class Trainer:
         for place, own in enumerate(examples.blocks):
             if "spectrum" in own:
                 tensors[f"{USUAL_SPECTRUM}{place}"] = own["spectrum"][~examples.noisy].mean(0)
-        config |= {
-            "kind": "finetuned",
+        described = {
             "backbone_sha256": self.backbone.sha256,
             "recipe": asdict(recipe),
             "levels": list(self.levels),
@@ -111,6 +110,7 @@ class Trainer:
             "facts": self.survey.facts,
             "calibration": calibration,
         }
+        config = LearnedConfig(kind="finetuned", backbone=start.backbone, head=described)
         return Model(Checkpoint(config, tensors), "finetuned")
 
     def _problem(

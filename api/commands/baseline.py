@@ -26,14 +26,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motorfm.backbone.checkpoint import check_destination
+    from motorfm.backbone.checkpoint import SHIPPED, destination
     from motorfm.data_registry.manifest import read_manifest
     from motorfm.diagnosis.heads.baseline_fitting import learn_baseline
 
-    check_destination(args.out, args.force)
-    rows = read_manifest(args.manifest, **facts_from(args))
-    model = learn_baseline(rows, false_alarm_rate=args.false_alarm_rate, backbone=args.backbone)
-    model.save(args.out, args.force)
+    with destination(args.out, args.force, [args.manifest, args.backbone or SHIPPED]):
+        rows = read_manifest(args.manifest, **facts_from(args))
+        model = learn_baseline(rows, false_alarm_rate=args.false_alarm_rate, backbone=args.backbone)
+        model.save(args.out, args.force)
     warn(model.checkpoint.config["warnings"])
     print(f"{model.checkpoint.config['summary']}\nSaved {args.out}")
     return 0

@@ -45,24 +45,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motorfm.backbone.checkpoint import check_destination
+    from motorfm.backbone.checkpoint import SHIPPED, destination
     from motorfm.data_registry.manifest import read_manifest
     from motorfm.finetune.fitting import REPORT, fit
 
-    check_destination(args.out, args.force)
-    rows = read_manifest(args.manifest, **facts_from(args))
-    print(f"Fine-tuning on {args.manifest} ...", file=sys.stderr)
-    model = fit(
-        rows,
-        backbone=args.backbone,
-        label=args.label,
-        label_fraction=args.label_fraction,
-        unfreeze=args.unfreeze,
-        seed=args.seed,
-        tune=args.tune,
-        tune_state=Path(f"{args.out.resolve()}.trials.jsonl"),
-    )
-    model.save(args.out, args.force)
+    with destination(args.out, args.force, [args.manifest, args.backbone or SHIPPED]):
+        rows = read_manifest(args.manifest, **facts_from(args))
+        print(f"Fine-tuning on {args.manifest} ...", file=sys.stderr)
+        model = fit(
+            rows,
+            backbone=args.backbone,
+            label=args.label,
+            label_fraction=args.label_fraction,
+            unfreeze=args.unfreeze,
+            seed=args.seed,
+            tune=args.tune,
+            tune_state=Path(f"{args.out.resolve()}.trials.jsonl"),
+        )
+        model.save(args.out, args.force)
     warn(model.checkpoint.config["warnings"])
     print(f"{model.checkpoint.config['summary']}\nSaved {args.out}, with a report in {args.out / REPORT}")
     return 0

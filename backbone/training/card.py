@@ -43,7 +43,7 @@ def model_card(config: dict[str, Any], history: list[dict[str, float]]) -> str:
 def _source_row(entry: dict[str, Any]) -> str:
     cells = (
         entry["source"],
-        f"{entry['machines']} simulated machines"
+        f"{entry['recordings']} simulated machines"
         if entry["simulated"]
         else f"{entry['recordings']} recordings",
         entry["held_out"],

@@ -1,12 +1,11 @@
 """From a trained model to a checkpoint."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import nn
 
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.configs import BackboneConfig
 from motorfm.backbone.training.card import model_card
 from motorfm.backbone.training.curves import json_lines, plot_curves
 from motorfm.backbone.training.networks import network_tensors
@@ -20,7 +19,7 @@ SAMPLE_VIEWS = 4096
 PATIENCE = 8
 
 
-def finish(run: Run, progress: Progress, inherited: dict[str, Any] | None) -> Checkpoint:
+def finish(run: Run, progress: Progress, inherited: BackboneConfig | None) -> Checkpoint:
     """`inherited` is the config of the checkpoint that the run started from."""
     _settle_norms(run)
     tensors = network_tensors(run.model.backbone) | _familiar(run)
@@ -29,7 +28,7 @@ def finish(run: Run, progress: Progress, inherited: dict[str, Any] | None) -> Ch
     for modality in heads:
         tensors |= network_tensors(run.model.head[modality], f"head.{modality}.")
     data = [source.describe() for source in run.sources]
-    data += [entry | {"inherited": True} for entry in (inherited or {}).get("data", [])]
+    data += [entry.model_dump() | {"inherited": True} for entry in (inherited.data if inherited else [])]
     config = {
         "kind": "backbone",
         "architecture": run.settings.architecture,
@@ -42,7 +41,8 @@ def finish(run: Run, progress: Progress, inherited: dict[str, Any] | None) -> Ch
     if progress.history:
         files["curves.png"] = plot_curves(progress.history)
         files[LOG] = json_lines(progress.history).encode()
-    return Checkpoint(config, tensors, model_card(config, progress.history), files)
+    typed = BackboneConfig.model_validate(config)
+    return Checkpoint(typed, tensors, model_card(typed.model_dump(), progress.history), files)
 
 
 def _sample_batches(run: Run, views: int) -> int:

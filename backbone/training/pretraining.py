@@ -1,7 +1,7 @@
 """One pretraining run, from settings to a saved backbone."""
 
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,8 @@ def pretrain(settings: Settings, out: Path, resume: bool = False, force: bool = 
     folder = out.resolve().with_name(out.resolve().name + ".run")
     accelerator = make_accelerator(settings, folder)
     try:
-        _pretrain(settings, accelerator, out, folder, resume, force)
+        with ExitStack() as held:
+            _pretrain(settings, accelerator, out, folder, resume, force, held)
     finally:
         if accelerator.is_main_process:
             with suppress(OSError):
@@ -39,13 +40,19 @@ def pretrain(settings: Settings, out: Path, resume: bool = False, force: bool = 
 
 
 def _pretrain(
-    settings: Settings, accelerator: Accelerator, out: Path, folder: Path, resume: bool, force: bool
+    settings: Settings,
+    accelerator: Accelerator,
+    out: Path,
+    folder: Path,
+    resume: bool,
+    force: bool,
+    held: ExitStack,
 ) -> None:
     main, start = accelerator.is_main_process, _starting_checkpoint(settings)
     settings = _with_simulators_of(start, settings)
     recipe = settings.recipe() | {"processes": accelerator.num_processes}
     # Only the main process reads or writes beside `out`, so nodes need not share a disk.
-    (opened,) = broadcast_object_list([_open_run(out, folder, recipe, resume, force) if main else None])
+    (opened,) = broadcast_object_list([_open_run(out, folder, recipe, resume, force, held) if main else None])
     if opened is None:
         _tell(accelerator, f"{out} is already finished.")
         accelerator.end_training()
@@ -76,7 +83,7 @@ def _pretrain(
         raise
     accelerator.end_training()
     if main:
-        checkpoint.save(finish(run, progress, start.config if start else None), out, replace)
+        checkpoint.save(finish(run, progress, start.backbone if start else None), out, replace)
         clear(folder)
         _tell(accelerator, f"Saved the backbone in {out}.")
         if not run.model.head:
@@ -106,11 +113,11 @@ def _starting_checkpoint(settings: Settings) -> Checkpoint | None:
     start = checkpoint.load(None if settings.start_from == "shipped" else settings.start_from)
     if start.config["kind"] != "backbone":
         raise InputError(f"{settings.start_from} is a {start.config['kind']} model. Start from its backbone.")
-    if (architecture := start.config.get("architecture")) != settings.architecture:
+    if (architecture := start.backbone.architecture) != settings.architecture:
         raise InputError(
             f"{settings.start_from} is a {architecture} network. Pass --architecture {architecture}."
         )
-    if start.config.get("view_version") != VIEW_VERSION:
+    if start.backbone.view_version != VIEW_VERSION:
         raise InputError(
             f"{settings.start_from} was trained on another version of the view. Start without it."
         )
@@ -126,17 +133,19 @@ def _with_simulators_of(start: Checkpoint | None, settings: Settings) -> Setting
 
 
 def _open_run(
-    out: Path, folder: Path, recipe: dict[str, Any], resume: bool, force: bool
+    out: Path, folder: Path, recipe: dict[str, Any], resume: bool, force: bool, held: ExitStack
 ) -> tuple[Progress, dict[str, torch.Tensor], bool] | None:
     """Where the run stands and whether it may replace `out`, or None if `resume` finds it finished."""
     stopped = (folder / STATE).exists()
     resumed_onto_checkpoint = resume and not force and (out / checkpoint.CONFIG).is_file()
     # With a saved state as well, the run was killed just after writing `out`, or was started with `force`.
-    own = resumed_onto_checkpoint and checkpoint.load(out).config.get("settings") == recipe
+    own = resumed_onto_checkpoint and checkpoint.load(out).backbone.settings == recipe
     if own and not stopped:
         clear(folder)
         return None
-    checkpoint.check_destination(out, force or own)
+    held.enter_context(
+        checkpoint.destination(out, force or own, [recipe["start_from"]] if recipe["start_from"] else [])
+    )
     if stopped and not (resume or force):
         raise InputError(f"{folder} holds a stopped run. Pass --resume to go on, or --force to start over.")
     try:

@@ -74,7 +74,7 @@ class BaselineJudge:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._pretrained = PretrainedJudge(checkpoint)
         self._points = {}
-        for number, stored in enumerate(checkpoint.config["points"]):
+        for number, stored in enumerate(checkpoint.config["head"]["points"]):
             tensors, name = checkpoint.tensors, f"baseline.{number}"
             self._points[place_key(stored["asset"], stored["point"])] = Point(
                 stored["asset"],

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.configs import LearnedConfig
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.manifest import Manifest, Row, cases, likely_typos, read_case, rows_of
 from motorfm.data_registry.provenance import fingerprint
@@ -49,9 +50,7 @@ def learn_baseline(
     pretrained = load(backbone)
     if pretrained.kind == "finetuned":
         raise InputError(f"{pretrained.name} is fine-tuned, and a baseline needs a pretrained backbone.")
-    pretrained = Model(
-        Checkpoint(pretrained.checkpoint.config | {"kind": "backbone"}, pretrained.checkpoint.tensors), ""
-    )
+    pretrained = Model(Checkpoint(pretrained.checkpoint.backbone, pretrained.checkpoint.tensors), "")
     given = rows_of(manifest)
     # A row that is listed twice would make the machine seem steadier than it is.
     listed = list(
@@ -71,7 +70,7 @@ def learn_baseline(
         _learn_point(rows, pretrained, false_alarm_rate, warnings) for rows in by_place.values()
     ]
     checkpoint = _checkpoint(pretrained.checkpoint, points_learned, false_alarm_rate, warnings)
-    checkpoint.config["trained_on"] = sorted({fingerprint(row) for rows in healthy for row in rows})
+    checkpoint.config["trained_on"].extend(sorted({fingerprint(row) for rows in healthy for row in rows}))
     return Model(checkpoint, "baseline")
 
 
@@ -137,12 +136,14 @@ def _checkpoint(backbone: Checkpoint, points: list[Point], rate: float, warnings
         tensors |= {f"baseline.{number}.{name}": values for name, values in parts.items()}
         described.append(stored)
     count = sum(point.recordings for point in points)
-    config = {name: backbone.config[name] for name in ("architecture", "view_version", "heads", "data")}
-    config |= {"kind": "baseline", "false_alarm_rate": rate, "points": described, "warnings": warnings}
+    head = {"false_alarm_rate": rate, "points": described}
     summary = (
         f"Learned from {count} healthy recording{'s' * (count != 1)} at {len(points)} measuring "
         f"point{'s' * (len(points) != 1)}. It is set to raise a false alarm on at most {100 * rate:g} % "
         "of recordings like these."
     )
     card = "\n\n".join(["# A motorfm baseline", summary, *warnings]) + "\n"
-    return Checkpoint(config | {"summary": summary}, tensors, card)
+    config = LearnedConfig(
+        kind="baseline", backbone=backbone.backbone, head=head, summary=summary, warnings=warnings
+    )
+    return Checkpoint(config, tensors, card)

@@ -48,7 +48,7 @@ def with_facts(machine: Machine, facts: Sequence[str]) -> Machine:
 
 class FinetunedJudge:
     def __init__(self, checkpoint: Checkpoint) -> None:
-        config = checkpoint.config
+        config = checkpoint.config["head"]
         stages = tuple(tuple(map(tuple, stage)) for stage in config["classes"])
         self._hierarchy = Hierarchy(tuple(config["levels"]), stages, tuple(config["priors"]))
         self._faulty = np.array(config["faulty"], float)

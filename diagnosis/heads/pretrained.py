@@ -42,7 +42,7 @@ class _Candidate:
 class PretrainedJudge:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._heads = {
-            modality: checkpoint.under(f"head.{modality}.") for modality in checkpoint.config["heads"]
+            modality: checkpoint.under(f"head.{modality}.") for modality in checkpoint.backbone.heads
         }
         self._familiar = {modality: checkpoint.under(f"familiar.{modality}.") for modality in self._heads}
         self._whitening: dict[str, FloatArray] = {}

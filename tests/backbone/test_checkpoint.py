@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +9,14 @@ import pytest
 import motorfm
 from motorfm.backbone import checkpoint
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.configs import BackboneConfig
+from motorfm.cli import main
 
 
 def small(value):
-    return Checkpoint({"kind": "backbone"}, {"w": np.full(3, value, np.float32)}, "card")
+    return Checkpoint(
+        BackboneConfig(architecture="detector", view_version=2), {"w": np.full(3, value, np.float32)}, "card"
+    )
 
 
 def test_a_checkpoint_is_replaced_only_when_asked(tmp_path):
@@ -28,6 +34,44 @@ def test_force_never_replaces_a_folder_of_other_files(tmp_path):
     with pytest.raises(motorfm.InputError, match="not a checkpoint"):
         checkpoint.save(small(1), tmp_path, force=True)
     assert (tmp_path / "pump.wav").read_text() == "precious"
+
+
+def test_force_never_replaces_another_librarys_model(tmp_path):
+    for name, text in {
+        "config.json": '{"model_type": "bert"}',
+        "model.safetensors": "",
+        "README.md": "",
+    }.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(motorfm.InputError, match="not a checkpoint"):
+        checkpoint.save(small(1), tmp_path, force=True)
+    assert "bert" in (tmp_path / "config.json").read_text()
+
+
+@pytest.mark.parametrize("command", ["finetune", "baseline"])
+def test_force_never_replaces_the_runs_own_backbone(command, example, tmp_path, capsys):
+    checkpoint.save(small(1), own := str(tmp_path / "own"))
+    assert main([command, str(example), "--backbone", own, "--out", own, "--force"]) == 2
+    assert "This run reads" in capsys.readouterr().err
+    assert checkpoint.load(own).tensors["w"][0] == 1
+
+
+def test_the_working_folder_is_never_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(motorfm.InputError, match="working folder"):
+        checkpoint.save(small(1), ".", force=True)
+    assert Path.cwd() == tmp_path
+
+
+def test_two_runs_cannot_share_a_destination(tmp_path):
+    second = (
+        "import sys; from motorfm.cli import main; sys.exit(main(['baseline', 'x', '--out', sys.argv[1]]))"
+    )
+    with checkpoint.destination(tmp_path / "model", force=False):
+        run = subprocess.run(
+            [sys.executable, "-c", second, tmp_path / "model"], capture_output=True, text=True
+        )
+    assert (run.returncode, "Another run" in run.stderr) == (2, True)
 
 
 def test_force_keeps_the_users_own_files_in_a_checkpoint(tmp_path):
@@ -53,7 +97,7 @@ def test_a_full_disk_leaves_the_old_checkpoint_whole(tmp_path, monkeypatch):
 
 def edited(folder, **changes):
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | changes))
+    (folder / "config.json").write_text(json.dumps(config | changes | {"head": config["head"] | changes}))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.configs import BackboneConfig
 from motorfm.backbone.encoder import FEATURES, VIEWS_PER_RUN, Encoder
 from motorfm.backbone.training.networks import ARCHITECTURES, Backbone, load_network, network_tensors
 from motorfm.data_registry.errors import InputError
@@ -22,7 +23,7 @@ def random_checkpoint(architecture):
             tensor += rng.uniform(-0.5, 0.5, tensor.shape)
         else:
             tensor *= 2  # or the input would fade away over 15 layers
-    return Checkpoint({"kind": "backbone", "architecture": architecture}, tensors)
+    return Checkpoint(BackboneConfig(architecture=architecture, view_version=1), tensors)
 
 
 def random_views(architecture, count):
@@ -61,10 +62,10 @@ def test_weights_that_do_not_fit_are_refused(replacement):
         load_network(wrong)
 
 
-@pytest.mark.parametrize("architecture", ["transformer", "../graphs/spectral", None])
+@pytest.mark.parametrize("architecture", ["transformer", "../graphs/spectral"])
 def test_an_unknown_architecture_is_refused(architecture):
     with pytest.raises(InputError, match="does not know the architecture"):
-        Encoder(Checkpoint({"architecture": architecture}, {}))
+        Encoder(Checkpoint(BackboneConfig(architecture=architecture, view_version=1), {}))
 
 
 @pytest.mark.parametrize(("architecture", "sees_far"), [("spectral", True), ("waveform", False)])

@@ -63,7 +63,9 @@ def test_new_weights_get_answers_of_their_own(folds, options, tmp_path):
     files = set()
     for value in range(2):
         folder = tmp_path / str(value)
-        checkpoint.save(checkpoint.Checkpoint({"kind": "backbone"}, {"weights": np.full(3, value)}), folder)
+        checkpoint.save(
+            checkpoint.Checkpoint(checkpoint.load().config, {"weights": np.full(3, value)}), folder
+        )
         files.add(result_file(PRODUCT, folds["vibration"], replace(options, backbone=folder)))
     assert len(files) == 2
 

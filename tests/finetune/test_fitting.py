@@ -229,7 +229,7 @@ def test_a_bearing_given_only_for_faulty_rows_is_not_learned(tmp_path):
     model = quick(
         write_manifest(tmp_path, [(samples(), HEALTHY | {"bearing": ""}), (samples("outer"), OUTER)])
     )
-    assert model.checkpoint.config["facts"] == ["rpm"]
+    assert model.checkpoint.config["head"]["facts"] == ["rpm"]
     assert model.diagnose(recording(samples(seed=7))).answer["state"] == "healthy"
 
 
@@ -270,7 +270,7 @@ def test_a_search_keeps_defaults_that_it_cannot_beat(example):
     rows = motorfm.read_manifest(example / "manifest.csv")
     model = quick([row for row in rows if row.facts["rpm"] > 1700][::3], tune=1)
     assert "The defaults were kept" in model.checkpoint.config["summary"]
-    assert model.checkpoint.config["recipe"]["ridge"] == 0.03
+    assert model.checkpoint.config["head"]["recipe"]["ridge"] == 0.03
 
 
 def test_a_search_resumes_and_takes_a_recipe_that_scores_clearly_better(example, tmp_path, monkeypatch):
@@ -286,7 +286,7 @@ def test_a_search_resumes_and_takes_a_recipe_that_scores_clearly_better(example,
     assert len(tried) == 1
     model = quick(rows, tune=300, tune_state=state)
     assert len(set(tried)) == len(tried) == 7
-    assert model.checkpoint.config["recipe"]["ridge"] == tried[-1].ridge
+    assert model.checkpoint.config["head"]["recipe"]["ridge"] == tried[-1].ridge
 
 
 def test_evaluate_leaves_one_group_out_and_sweeps(example):

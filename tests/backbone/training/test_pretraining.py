@@ -74,7 +74,7 @@ def test_starting_from_a_backbone_keeps_its_weights_heads_and_simulators(
     result = checkpoint.load(tmp_path / "next")
     for name in (FIRST_LAYER, "head.vibration.output.weight"):
         assert 0 < np.abs(result.tensors[name] - start.tensors[name]).max() < 1e-5
-    own = [entry["source"] for entry in result.config["data"] if not entry.get("inherited")]
+    own = [entry["source"] for entry in result.config["data"] if not entry.inherited]
     assert own == [str(fleet), "simulated-vibration", "simulated-current"]
     assert len(result.config["data"]) == 3 + len(start.config["data"])
 

@@ -23,7 +23,7 @@ def test_the_papers_network_is_pretrained_fine_tuned_and_served(options, tmp_pat
     model = motorfm.finetune.fit(tmp_path / "pumps", backbone=tmp_path / "backbone", score=False)
     model.save(tmp_path / "models" / "paper")
     before, after = checkpoint.load(tmp_path / "backbone"), checkpoint.load(tmp_path / "models" / "paper")
-    assert after.config["architecture"] == "waveform"
+    assert after.backbone.architecture == "waveform"
     assert (before.tensors[FIRST_LAYER] != after.tensors[FIRST_LAYER]).any()
 
     with TestClient(create_app(Settings(models=tmp_path / "models")), "http://localhost") as client:

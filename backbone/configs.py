@@ -1,0 +1,63 @@
+"""What a checkpoint's `config.json` holds."""
+
+from typing import Any, Literal
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+
+FORMAT_VERSION = 2
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def __getitem__(self, name: str) -> Any:
+        """As in `model.checkpoint.config["summary"]`."""
+        return getattr(self, name)
+
+
+class DataSource(Stored):
+    """One source that pretraining heard."""
+
+    source: str
+    simulated: bool = False
+    # Trained on. A simulated machine counts as one.
+    recordings: int = Field(0, validation_alias=AliasChoices("recordings", "machines"))
+    held_out: int = 0
+    skipped: int = 0
+    views: dict[str, int] = {}  # by modality
+    share: float = 0  # of each batch
+    terms: str = "not stated"
+    inherited: bool = False  # heard by the checkpoint that the run started from
+    fingerprints: list[str] = []  # `provenance.fingerprint` of each real row, held out or not
+
+
+class BackboneConfig(Stored):
+    kind: Literal["backbone"] = "backbone"
+    architecture: str
+    view_version: int
+    heads: list[str] = []  # the modalities that it can diagnose without labels
+    settings: dict[str, Any] = {}  # of the run that made it
+    data: list[DataSource] = []
+    calibration: dict[str, float] = {}  # every limit and prior that was fitted for these weights
+
+
+class LearnedConfig(Stored):
+    """A fine-tuned model or a baseline. Its checkpoint also has its backbone's tensors, under their names."""
+
+    kind: Literal["finetuned", "baseline"]
+    backbone: BackboneConfig
+    head: dict[str, Any]  # validated by the head of that kind
+    summary: str = ""
+    warnings: list[str] = []
+    scores: dict[str, Any] | None = None
+    trained_on: list[str] = []  # fingerprints
+
+
+Config = BackboneConfig | LearnedConfig
+
+
+def parse_config(stored: dict[str, Any]) -> Config:
+    if stored["format_version"] == 1 and stored["kind"] != "backbone":
+        # Format 1 kept everything side by side.
+        stored = stored | {"backbone": stored | {"kind": "backbone", "calibration": {}}, "head": stored}
+    return (BackboneConfig if stored["kind"] == "backbone" else LearnedConfig).model_validate(stored)
