@@ -100,6 +100,14 @@ def worded(message: str, label: Callable[[Fact], str] = lambda fact: fact.option
     return re.sub(r"`(\w+)`", lambda name: label(FACTS[name[1]]) if name[1] in FACTS else name[0], message)
 
 
+def layered(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """The facts of `over`, and those of `under` that it leaves unstated. A bearing is replaced whole."""
+    own_bearing = any(name in over for name in BEARING_FACTS)
+    return {
+        name: value for name, value in under.items() if not (own_bearing and name in BEARING_FACTS)
+    } | dict(over)
+
+
 def parse_facts(given: Mapping[str, Any]) -> dict[str, Any]:
     """Typed facts from typed values or text. None and empty text mean unstated, and are dropped."""
     facts = {}

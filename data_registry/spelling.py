@@ -92,14 +92,20 @@ def day_comes_first(dates: Iterable[str]) -> bool | None:
 
 
 def parse_time(value: object, day_first: bool | None = None) -> datetime:
-    """A moment without a zone, so that any two compare. One that states its zone becomes UTC."""
+    """A moment, with its zone if it states one. Compare two by their `instant`."""
     try:
         moment = value if isinstance(value, datetime) else _moment(tidy(str(value)), day_first)
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        instant(moment)  # a zone can push it off the calendar
+        return moment
     except InputError:
         raise
     except (ValueError, OverflowError):
         raise InputError(f"{quoted(value)} is not a date. Write it as 2024-03-01T14:30.") from None
+
+
+def instant(moment: datetime) -> datetime:
+    """Without a zone, so that any two compare. One that states its zone becomes UTC."""
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 def _moment(text: str, day_first: bool | None) -> datetime:

@@ -96,7 +96,7 @@ def test_a_workbook_equals_the_clean_manifest(folder):
         ("rpm", "１７８０", 1780),
         ("time", "45352.5", datetime(2024, 3, 1, 12)),
         ("time", '"March 1, 2024"', datetime(2024, 3, 1)),
-        ("time", "2024-03-01T14:00+02:00", datetime(2024, 3, 1, 12)),
+        ("time", "2024-03-01T14:00+02:00", datetime.fromisoformat("2024-03-01T14:00+02:00")),
         ("asset", unicodedata.normalize("NFD", "Süd"), "Süd"),
     ],
 )

@@ -1,0 +1,248 @@
+"""A register of machines, whose facts are typed once, and the recordings of a route that it describes."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.facts import FACTS, layered, parse_facts
+from motorfm.data_registry.folders import folder_rows
+from motorfm.data_registry.labels import BLANKS
+from motorfm.data_registry.manifest import likely_typos, read_manifest
+from motorfm.data_registry.reading import naming
+from motorfm.data_registry.rows import Row
+from motorfm.data_registry.sheets import ALIASES, Entry, read_sheet
+from motorfm.data_registry.spelling import day_comes_first, instant, key, parse_time, quoted, suggestion
+
+COLUMN_ALIASES = ALIASES | {
+    **dict.fromkeys(("machine", "equipment", "tag", "asset_id"), "asset"),
+    **dict.fromkeys(("measuring_point", "measurement_point"), "point"),
+    **dict.fromkeys(("speed", "speed_rpm"), "rpm"),
+    **dict.fromkeys(("power", "kw"), "power_kw"),
+    "bearings": "bearing",
+    "units": "unit",
+}
+SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+# Such as 2026-03-01T14-30+0100, 20260301_143000 or 01.03.2026. A file name cannot always hold a colon.
+DATE_IN_NAME = re.compile(
+    r"(?<!\d)(?:(?P<year>(?:19|20)\d\d)(?P<by>[-_. ]?)(?P<month>0[1-9]|1[0-2])(?P=by)(?P<day>[0-3]\d)"
+    r"|(?P<year_last>\d\d?(?P<sign>[-.])\d\d?(?P=sign)(?:19|20)\d\d))"
+    r"(?:[T_ .-]?(?P<hour>[01]\d|2[0-3])[-_.:h]?(?P<minute>[0-5]\d)(?:[-_.:m]?(?P<second>[0-5]\d))?"
+    r"(?P<zone>Z\b|[+-][01]\d:?[0-5]\d)?)?(?!\d)"
+)
+
+Place = tuple[str, str]
+
+
+def place_key(asset: str | None, point: str | None = None) -> Place:
+    """The form in which places are compared: 'Pump 1' in a sheet is the folder pump-1."""
+    return key(asset or "").replace("-", "_"), key(point or "").replace("-", "_")
+
+
+def place_name(*parts: str | None) -> str:
+    return ", ".join(part for part in parts if part)
+
+
+@dataclass(frozen=True)
+class Register:
+    """A row without a point speaks for its whole machine."""
+
+    entries: dict[Place, Entry] = field(default_factory=dict)
+    assets: dict[str, str] = field(default_factory=dict)  # as the register spells them, by key
+    path: Path | None = None
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        with naming(os.fspath(path)):
+            if not (entries := read_sheet(Path(path), "asset", COLUMN_ALIASES)):
+                raise InputError(
+                    "It lists no asset, so it is not a register. Give it a header such as "
+                    "asset,point,rpm,bearing,unit, and a row for each machine or measuring point."
+                )
+            placed: dict[Place, Entry] = {}
+            for entry in _with_merged_cells(entries):
+                place = place_key(entry.columns["asset"], entry.facts.get("point"))
+                if (first := placed.setdefault(place, entry)).facts != entry.facts:
+                    name = place_name(entry.columns["asset"], entry.facts.get("point"))
+                    raise InputError(
+                        f"rows {first.number} and {entry.number} both describe {quoted(name)}, and differ. "
+                        "Keep one, or give each its point."
+                    )
+        assets: dict[str, str] = {}
+        for (asset, _), entry in placed.items():
+            assets.setdefault(asset, entry.columns["asset"])
+        return cls(placed, assets, Path(path))
+
+    def description(self, asset: str | None, point: str | None) -> str:
+        return next(
+            (text for e in self._describing(asset, point) if (text := e.columns.get("description"))), ""
+        )
+
+    def applied(self, row: Row) -> Row:
+        """`row` with the facts that it leaves unstated, and with its place spelt as in the register."""
+        entries = self._describing(row.facts.get("asset"), row.facts.get("point"))
+        facts: dict[str, Any] = {}
+        for entry in entries:
+            facts = layered(facts, entry.facts)
+        spelt = {name: facts[name] for name in ("asset", "point") if name in facts}
+        # A repair of the whole machine starts each of its points afresh.
+        if repairs := [each.facts["repaired"] for each in (*entries, row) if "repaired" in each.facts]:
+            spelt["repaired"] = max(repairs, key=instant)
+        problem = next((each.problem for each in (row, *entries) if each.problem), "")
+        return replace(row, facts=layered(facts, row.facts) | spelt, problem=problem)
+
+    def warnings(self, rows: Sequence[Row]) -> list[str]:
+        """What was typed in vain, and what got no facts."""
+        if not self.path:
+            return []
+        columns = {name for entry in self.entries.values() for name in entry.columns}
+        found = [
+            f"The register's column {name} is ignored.{suggestion(name, FACTS)}"
+            for name in sorted(columns - {*FACTS, "description"})
+        ]
+        known = [place_name(e.columns["asset"], e.facts.get("point")) for e in self.entries.values()]
+        for asset, point in dict.fromkeys((row.facts.get("asset"), row.facts.get("point")) for row in rows):
+            if not asset:
+                found.append("Some recordings name no asset, so the register gives them no facts.")
+            elif not self._describing(asset, point):
+                name = place_name(asset, point)
+                found.append(f"The register has no row for {quoted(name)}.{suggestion(name, known)}")
+        return found
+
+    def _describing(self, asset: str | None, point: str | None) -> list[Entry]:
+        places = dict.fromkeys((place_key(asset), place_key(asset, point)))
+        return [self.entries[place] for place in places if place in self.entries]
+
+
+def _with_merged_cells(entries: Iterable[Entry]) -> Iterable[Entry]:
+    """A spreadsheet saves a cell that spans several rows in the first, and leaves the others empty."""
+    above = None
+    for entry in entries:
+        if entry.columns["asset"].lower() not in BLANKS:
+            yield (above := entry)
+        elif above and "point" in entry.facts:
+            columns = entry.columns | {"asset": above.columns["asset"]}
+            facts, problem = layered(above.facts, entry.facts), entry.problem or above.problem
+            yield replace(entry, columns=columns, facts=facts, problem=problem)
+        elif entry.facts or entry.problem:
+            raise InputError(f"row {entry.number} names no asset. Name one, or remove the row.")
+
+
+@dataclass(frozen=True)
+class RouteRows:
+    rows: list[Row]
+    register: Register
+    warnings: list[str]
+
+
+def read_route(
+    source: str | os.PathLike[str], register: str | os.PathLike[str] | None = None, **default_facts: Any
+) -> RouteRows:
+    """The rows of a manifest, or of a folder of ASSET/POINT/ with dates in the names.
+
+    A folder's own register and manifest are used unasked. A row's facts come first, then the register's,
+    then `default_facts`.
+    """
+    path, defaults = Path(source), parse_facts(default_facts)
+    if path.is_dir():
+        path = _unwrapped(path)
+        register = register or find_register(path)
+    machines = Register.read(register) if register else Register()
+    if path.is_dir() and not _sheets_named(path, "manifest"):
+        with naming(os.fspath(source)):
+            rows = placed_by_name(folder_rows(path, {}), machines)
+    else:
+        rows = read_manifest(path if path.exists() else source)
+    place = {name: defaults[name] for name in ("asset", "point") if name in defaults}
+    rows = [machines.applied(replace(row, facts=place | row.facts)) for row in rows]
+    rows = [replace(row, facts=layered(defaults, row.facts)) for row in rows]
+    return RouteRows(rows, machines, likely_typos(rows) + machines.warnings(rows))
+
+
+def find_register(folder: Path) -> Path | None:
+    """The sheet in `folder` with machines, register or assets in its name."""
+    found = _sheets_named(folder, r".*(machines|register|assets).*")
+    if len(found) > 1:
+        raise InputError(f"Both {found[0].name} and {found[1].name} could be the register. Keep one.")
+    return found[0] if found else None
+
+
+def _sheets_named(folder: Path, stem: str) -> list[Path]:
+    return [
+        path
+        for path in _shown(folder)
+        if path.suffix.lower() in SHEET_SUFFIXES and re.fullmatch(stem, path.stem, re.IGNORECASE)
+    ]
+
+
+def _shown(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$", "__")))
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Zipping a route puts it in a folder of its own."""
+    inside = _shown(folder)
+    is_wrapper = len(inside) == 1 and inside[0].is_dir()
+    has_sheet = is_wrapper and (find_register(inside[0]) or _sheets_named(inside[0], "manifest"))
+    return inside[0] if has_sheet else folder
+
+
+def placed_by_name(rows: Sequence[Row], register: Register) -> list[Row]:
+    """`rows` with the asset, point and time that their paths give, less the register's own file."""
+    own = register.path and register.path.resolve()
+    rows = [row for row in rows if not (own and row.path.name == own.name and row.path.resolve() == own)]
+    dates = [_last_date(row.source) for row in rows]
+    day_first = day_comes_first(date["year_last"] for date in dates if date and date["year_last"])
+    placed = []
+    for row, date in zip(rows, dates, strict=True):
+        # With neither a date nor a register, nothing says that a folder is a machine.
+        facts, problem = _place_in(Path(row.source), register) if date or register.path else {}, ""
+        try:
+            facts |= {"time": parse_time(_as_time(date), day_first)} if date else {}
+        except InputError as error:
+            problem = f"{row.source}: {error}"
+        # The folders are places here, and not classes.
+        columns = {"file": row.source}
+        placed.append(replace(row, facts=facts | row.facts, columns=columns, labels={}, problem=problem))
+    return placed
+
+
+def _last_date(source: str) -> re.Match[str] | None:
+    """The file's own date outranks its folder's."""
+    return next(filter(None, map(DATE_IN_NAME.search, reversed(Path(source).parts))), None)
+
+
+def _as_time(date: re.Match[str]) -> str:
+    day = date["year_last"] or f"{date['year']}-{date['month']}-{date['day']}"
+    clock = f"T{date['hour']}:{date['minute']}:{date['second'] or '00'}{date['zone'] or ''}"
+    return day + clock if date["hour"] else day
+
+
+def _place_in(path: Path, register: Register) -> dict[str, Any]:
+    """A folder named in the register is the asset, or else the start of the file's name is.
+
+    Where neither is in it, the last two folders are the asset and the point.
+    """
+    folders = [
+        name
+        for name in path.parts[:-1]
+        if not (DATE_IN_NAME.fullmatch(name) or re.fullmatch(r"20\d\d-\d\d", name))
+    ]
+    words = [word for word in re.split(r"[-_ ]+", DATE_IN_NAME.sub("", path.stem)) if word]
+    known = [at for at, name in enumerate(folders) if place_key(name)[0] in register.assets]
+    starts = [n for n in range(1, len(words) + 1) if place_key(" ".join(words[:n]))[0] in register.assets]
+    if known:
+        asset, point = folders[known[-1]], " ".join(folders[known[-1] + 1 :])
+    elif starts:
+        asset, point, words = " ".join(words[: starts[-1]]), "", words[starts[-1] :]
+    else:
+        asset, point = [*folders[-2:], "", ""][:2]
+    # Without a folder for it, the point is the start of the rest of the name that the register knows.
+    names = (" ".join(words[:n]) for n in range(len(words), 0, -1))
+    point = point or next((name for name in names if place_key(asset, name) in register.entries), "")
+    # Names that differ by more than a date may be different points, and one must not hide the other.
+    point = point or (" ".join(words) if asset else "")
+    return {name: value for name, value in (("asset", asset), ("point", point)) if value}
