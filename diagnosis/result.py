@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from motorfm.data_registry.facts import Fact, worded
+from motorfm.data_registry.machine import Machine
 from motorfm.diagnosis.reasons import Reason
 
 Status = Literal["ok", "uncertain", "unfamiliar"]
@@ -63,7 +64,7 @@ class Levels:
 class Trace:
     """A curve to plot."""
 
-    kind: Literal["waveform", "spectrum", "envelope"]
+    kind: Literal["waveform", "velocity", "spectrum", "envelope", "demodulated"]
     channel: str
     x: np.ndarray  # seconds for a waveform, else hertz
     y: np.ndarray
@@ -139,7 +140,8 @@ class Diagnosis:
     alarm: bool | None = None
     changes: list[str] = field(default_factory=list)
     reasons: list[Reason] = field(default_factory=list)  # the warnings as data, in the same order
-    # Kept only when asked for, and never part of the JSON.
+    # Never part of the JSON: the facts that were used, and the curves, which are kept only when asked for.
+    machine: Machine = field(default_factory=Machine, repr=False, compare=False)
     traces: list[Trace] = field(default_factory=list, repr=False, compare=False)
 
     def worded(self, label: Callable[[Fact], str] = lambda fact: fact.option) -> "Diagnosis":
@@ -155,4 +157,6 @@ class Diagnosis:
         parts = {
             name: [vars(part) for part in vars(self)[name]] for name in ("findings", "evidence", "levels")
         } | {"reasons": [reason.to_dict() for reason in self.reasons]}
-        return {name: value for name, value in vars(self).items() if name != "traces"} | parts
+        return {
+            name: value for name, value in vars(self).items() if name not in ("machine", "traces")
+        } | parts

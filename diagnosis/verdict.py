@@ -80,6 +80,7 @@ def conclude(measured: Measurements, prediction: Prediction, model: str, sha256:
         health=prediction.health,
         alarm=None if prediction.health is None else prediction.health > 1,
         changes=list(prediction.changes),
+        machine=machine,
         traces=list(found.traces),
     )
 
