@@ -78,7 +78,7 @@ def thinned(trace: Trace, most: int) -> Trace:
 
 
 def _demodulated(spectrum: np.ndarray, step_hz: float) -> FloatArray:
-    """The RMS of each tone in the envelope, from a tapered `spectrum` that reads RMS. Empty without a band."""
+    """The RMS of each tone in the envelope, from a `spectrum` that reads RMS. Empty without a band."""
     band = spectrum[:, int(DEMODULATED_HZ[0] / step_hz) : int(DEMODULATED_HZ[1] / step_hz)]
     if band.shape[1] * step_hz < DEMODULATED_HZ[0]:
         return np.zeros((len(spectrum), 0), np.float32)

@@ -37,7 +37,7 @@ _FIELDS: dict[str, Any] = {
         ),
     )
     for part in fields(Diagnosis)
-    if part.name != "traces"
+    if part.repr
 }
 DiagnosisBody = create_model("Diagnosis", **_FIELDS)
 
