@@ -10,12 +10,13 @@ import numpy as np
 from motorfm.backbone import checkpoint as checkpoints
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.encoder import Encoder
+from motorfm.backbone.measurements.current import measure_current
 from motorfm.backbone.view1.views import VIEW_VERSION
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.reading import naming
 from motorfm.data_registry.recording import FloatArray, Recording
-from motorfm.diagnosis.evidence import current as current_evidence
 from motorfm.diagnosis.evidence import vibration as vibration_evidence
+from motorfm.diagnosis.evidence.current import examine_current
 from motorfm.diagnosis.features import Extractor, Features, Reading, stretched
 from motorfm.diagnosis.heads.baseline import BaselineJudge
 from motorfm.diagnosis.heads.finetuned import FinetunedJudge
@@ -82,11 +83,8 @@ def _examine(features: Features, recording: Recording, traces: bool) -> Evidence
     if group.modality == "vibration":
         found = as_evidence(vibration_evidence.examine(features, recording.machine, traces))
     else:
-        found = as_evidence(current_evidence.examine(group, recording.machine))
+        found = examine_current(measure_current(group), recording)
         found = combined(found, Evidence(levels=features.meter.levels(group)))
-        if any(other.modality == "vibration" for other in recording.groups):
-            kept = [r for r in found.reasons if r.sentence() != current_evidence.BEARINGS_UNCHECKED]
-            found = replace(found, reasons=kept)
     if not traces:
         return replace(found, traces=())
     samples = group.read(0, min(group.length, round(PLOTTED_S * group.sample_rate)))

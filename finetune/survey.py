@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from motorfm.backbone.measurements.current import measure_current
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.reading import naming
 from motorfm.data_registry.recording import ChannelGroup
-from motorfm.diagnosis.evidence.current import examine, shows_no_motor
+from motorfm.diagnosis.evidence.current import why_no_motor
 from motorfm.diagnosis.heads.channels import Channel, bind, channels_of, narrowed
 from motorfm.diagnosis.heads.head_inputs import ABSOLUTE_BLOCKS, FLOOR_BLOCKS
 from motorfm.finetune.labelling import Case
@@ -40,10 +41,8 @@ def survey(cases: Sequence[Case]) -> Survey:
             bound = bind(channels, recording)
         group = bound[0].group
         for each in bound:
-            if each.channel.modality == "current" and shows_no_motor(
-                found := examine(each.group, recording.machine)
-            ):
-                seen["no_motor"].append(f"{case.source} may not show a motor. {found.doubts[-1]}")
+            if each.channel.modality == "current" and (reason := why_no_motor(measure_current(each.group))):
+                seen["no_motor"].append(f"{case.source} may not show a motor. {reason.sentence()}")
         channels = narrowed(channels, bound)
         seen["rate"].append(round(np.log(group.sample_rate) * 20))
         seen["physical"].append([each.channel.physical for each in bound])

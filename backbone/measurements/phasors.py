@@ -56,9 +56,16 @@ class Phasors:
         positive = parts[:, :1, :1] + TINY
         orders = np.arange(1, HARMONICS + 1)
         ratios = parts[:, 1:] / abs(positive) * np.exp(-1j * np.angle(positive) * orders)
-        # Moving a fault on by one phase turns harmonic h by h thirds, and its negative sequence by one more.
-        moves = self.backwards * nearest_phase(ratios[:, 0, 0])
-        return ratios * THIRD_TURN ** -(moves[:, None, None] * np.stack([orders + 1, orders]) % 3)
+        return moved_on(ratios, self.backwards * nearest_phase(ratios[:, 0, 0]))
+
+
+def moved_on(ratios: ComplexArray, phases: NDArray[np.integer]) -> ComplexArray:
+    """The ratios of each window, were its fault that many phases further on.
+
+    One phase turns harmonic h by h thirds, and its negative sequence by one more.
+    """
+    orders = np.arange(1, HARMONICS + 1)
+    return ratios * THIRD_TURN ** -(phases[:, None, None] * np.stack([orders + 1, orders]) % 3)
 
 
 def nearest_phase(ratio: ComplexArray) -> NDArray[np.integer]:

@@ -1,16 +1,24 @@
 """Broken rotor bars and air-gap eccentricity, from the sidebands of the supply line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
-from motorfm.backbone.view1.lines import MAINS_HZ
+from motorfm.backbone.measurements.current import Current, SteadyStretch
+from motorfm.backbone.measurements.sidebands import CLOSEST_BINS, LONGEST_SEGMENT_S, Pair, Sidebands
+from motorfm.backbone.measurements.slip import (
+    USUAL_POLE_PAIRS,
+    ShaftLine,
+    Slip,
+    expect_slip,
+    largest_slip_hz,
+    shaft_lines,
+)
 from motorfm.data_registry.machine import Machine
-from motorfm.diagnosis.evidence.sidebands import CLOSEST_BINS, LONGEST_SEGMENT_S, Pair, Sidebands
-from motorfm.diagnosis.result import Action, Examination, Finding, Line
+from motorfm.diagnosis.reasons import Reason
+from motorfm.diagnosis.result import ACTIONS, Action, Evidence, Finding, Line, combined
 
-LARGEST_SLIP = 0.1
-USUAL_POLE_PAIRS = (1, 2, 3, 4)
 # n broken bars of N give two sidebands that sum to about n / N of the rotor's current. A mean of -50 dB
 # is one bar in 100 at half load. By -42 dB it is one in 60 at full load.
 BAR_LIMIT_DB, BAR_REPAIR_DB = -50, -42
@@ -18,157 +26,235 @@ BAR_LIMIT_DB, BAR_REPAIR_DB = -50, -42
 ECCENTRICITY_LIMIT_DB = -40
 # Below this share of the rated load the bars carry too little current for a break to show.
 LIGHTEST_LOAD = 0.3
-# No-load current over rated current: of large motors, of most, and of small ones.
-NO_LOAD_CURRENTS = np.array([0.2, 0.35, 0.7])
 # Without a speed, assume the sidebands of a large motor at half load.
 ASSUMED_BAR_HZ = 0.6
-TACHOMETER_RPM = 2
 
 
 @dataclass(frozen=True)
-class Slip:
-    """What the facts say of the slip frequency, in hertz. Bar sidebands lie twice as far from the line."""
+class UnknownOrigin(Reason):
+    """Sidebands that are named as a fault's, though the driven machine could cause them too."""
 
-    pole_pairs: int | None
-    rated: float | None
-    low: float
-    high: float
-    likely: float | None = None
+    fault: str
+    effect = "unexplained"
 
-
-def expect_slip(machine: Machine, line_hz: float, amperes: float | None) -> Slip:
-    """From a measured speed, else from the nameplate and the current drawn, else any that a motor has."""
-    pairs = machine.poles // 2 if machine.poles else None
-    rated = None
-    if machine.rated_rpm:
-        shaft_hz = machine.rated_rpm / 60
-        options = [(hz, pairs or int(hz / shaft_hz + 1e-6)) for hz in MAINS_HZ]
-        slips = [(hz - count * shaft_hz, count, hz) for hz, count in options]
-        if possible := [(slip, count) for slip, count, hz in slips if -1e-6 < slip / hz < LARGEST_SLIP]:
-            rated, pairs = min(possible)
-    # A speed equal to the nameplate's was most likely copied from it.
-    if machine.rpm and machine.rpm != machine.rated_rpm:
-        count = pairs or int(line_hz * 60 / (machine.rpm - TACHOMETER_RPM / 2))
-        slip, error = line_hz - count * machine.rpm / 60, count * TACHOMETER_RPM / 60
-        if count and -error < slip < LARGEST_SLIP * max(line_hz, *MAINS_HZ):
-            return Slip(count, rated, 0.8 * slip - error, 1.2 * slip + error, max(slip, 0))
-    if rated is None:
-        return Slip(pairs, None, 0, LARGEST_SLIP * min(line_hz * 2, max(MAINS_HZ)))
-    if not (amperes and machine.rated_current):
-        return Slip(pairs, rated, 0, 1.3 * rated)
-    # The load's current is in quadrature with the no-load current. Nameplate slip may be 20 % off.
-    squares = ((amperes / machine.rated_current) ** 2 - NO_LOAD_CURRENTS**2) / (1 - NO_LOAD_CURRENTS**2)
-    slips_hz = rated * np.sqrt(np.maximum(squares, 0))
-    return Slip(pairs, rated, 0.7 * slips_hz.min(), 1.3 * slips_hz.max(), float(slips_hz[1]))
+    def template(self) -> str:
+        if self.fault == "broken_bar":
+            return "A swinging load gives sidebands like a broken bar's. Give the measured `rpm` to tell."
+        return (
+            "Misalignment, or a load that swings once a turn, gives sidebands like an eccentric rotor's. "
+            "Compare with an earlier record, or measure the vibration."
+        )
 
 
-def examine_rotor(sidebands: Sidebands, slip: Slip, channel: str, into: Examination) -> None:
-    turning = _shaft_lines(sidebands, slip)
-    _examine_air_gap(sidebands, slip, turning, channel, into)
-    synchronous = slip.rated is not None and slip.rated < 0.01
-    if not synchronous:
-        _examine_bars(sidebands, slip, [slip_hz for _, slip_hz in turning], channel, into)
+@dataclass(frozen=True)
+class UnexplainedSidebands(Reason):
+    distance_hz: float
+    level_db: float
+    effect = "unusual"
+    text = (
+        "Sidebands {distance_hz:.2f} Hz from the supply line reach {level_db:.0f} dB, and fit neither the "
+        "slip nor the shaft. A belt, a gear or a piston can cause them. Check `rpm` and `poles`."
+    )
 
 
-def _shaft_lines(sidebands: Sidebands, slip: Slip) -> list[tuple[Pair, float]]:
-    """Sidebands at a possible shaft rate, strongest first, each with the slip frequency that it implies.
+@dataclass(frozen=True)
+class SpeedDoesNotFitSupply(Reason):
+    rpm: float
+    poles: int
+    line_hz: float
+    effect = "unchecked"
+    text = (
+        "A motor of {poles} poles on {line_hz:.1f} Hz does not turn at {rpm:g} rpm. Check `rpm` and `poles`."
+    )
 
-    No air gap is quite even, so most motors show them.
-    """
+
+@dataclass(frozen=True)
+class LoadTooLight(Reason):
+    effect = "unchecked"
+    text = "The rotor bars were not checked: the load is too light. Record at half load or more."
+
+
+@dataclass(frozen=True)
+class TooShortForBars(Reason):
+    seconds: float
+    needs_s: int
+    effect = "unchecked"
+    text = (
+        "The rotor bars were not checked: the steady record is too short, at {seconds:.2g} s. "
+        "Record {needs_s} s or more."
+    )
+
+
+@dataclass(frozen=True)
+class LoadUnknown(Reason):
+    effect = "unchecked"
+    text = (
+        "The rotor bars were not checked: the load is unknown. "
+        "Give `rpm`, or `rated_rpm` and `rated_current` with the current in amperes."
+    )
+
+
+@dataclass(frozen=True)
+class BarsHidden(Reason):
+    effect = "unchecked"
+    text = (
+        "The rotor bars were not checked: noise or a changing load hides their sidebands. "
+        "Record for longer, at a steady load."
+    )
+
+
+@dataclass(frozen=True)
+class EccentricityUnchecked(Reason):
+    knows_poles: bool
+    effect = "note"
+
+    def template(self) -> str:
+        if self.knows_poles:
+            return "Eccentricity was not checked: the steady record is too short or too noisy."
+        return "Eccentricity was not checked: the current shows no shaft speed. Give `poles`."
+
+
+def examine_rotor(current: Current, machine: Machine, rated_amperes: float | None) -> Evidence:
+    """Each steady stretch is read, and the worst speaks. A rotor is sound if one of them could show it."""
+    parts = []
+    for stretch in current.stretches:
+        share = stretch.amperes / rated_amperes if rated_amperes else None
+        found = _examine_stretch(stretch.sidebands, machine, share, current.channel)
+        parts.append(_timed(found, stretch) if len(current.stretches) > 1 else found)
+    worst = max(parts, key=_gravity)
+    # A fault that only another stretch shows is told too, with what qualifies it.
+    shown = {finding.fault for finding in worst.findings}
+    for part in sorted(parts, key=_gravity, reverse=True):
+        if others := [finding for finding in part.findings if finding.fault not in shown]:
+            shown |= {finding.fault for finding in others}
+            origins = [UnknownOrigin(f.fault) for f in others if UnknownOrigin(f.fault) in part.reasons]
+            worst = combined(worst, Evidence(others, checked=[f.fault for f in others], reasons=origins))
+    return worst
+
+
+def _gravity(found: Evidence) -> tuple[object, ...]:
+    return (
+        max((ACTIONS.index(finding.action) for finding in found.findings), default=0),
+        any(isinstance(reason, UnexplainedSidebands) for reason in found.reasons),
+        "broken_bar" in found.checked,
+        len(found.checked),
+        found.measured.get("bar_sideband_db", -np.inf),
+    )
+
+
+def _timed(found: Evidence, stretch: SteadyStretch) -> Evidence:
+    timed = [replace(finding, start_s=stretch.start_s, end_s=stretch.end_s) for finding in found.findings]
+    return replace(found, findings=timed)
+
+
+def _examine_stretch(sidebands: Sidebands, machine: Machine, share: float | None, channel: str) -> Evidence:
+    slip = expect_slip(machine, sidebands.line_hz, share)
+    turning = shaft_lines(sidebands, slip)
+    found = _examine_air_gap(sidebands, slip, turning, channel)
+    is_synchronous = slip.rated is not None and slip.rated < 0.01
+    if not is_synchronous:
+        found = combined(found, _examine_bars(sidebands, slip, turning, channel))
+    reasons = _unexplained(sidebands, turning, found, seeks_bars=not is_synchronous)
+    if machine.poles and machine.rpm and machine.rpm != machine.rated_rpm and not slip.from_speed:
+        reasons.append(SpeedDoesNotFitSupply(machine.rpm, machine.poles, sidebands.line_hz))
+    return combined(Evidence(reasons=reasons), found)
+
+
+def _examine_air_gap(sidebands: Sidebands, slip: Slip, turning: list[ShaftLine], channel: str) -> Evidence:
+    if not (turning or slip.pole_pairs):
+        return Evidence(reasons=[EccentricityUnchecked(knows_poles=False)])
     line_hz = sidebands.line_hz
-    found = [
-        (pair, line_hz - pairs * pair.hz)
-        for pairs in ([slip.pole_pairs] if slip.pole_pairs else USUAL_POLE_PAIRS)
-        for pair in sidebands.peaks((line_hz - slip.high) / pairs, (line_hz - slip.low) / pairs)
-        # One supply frequency from the line lie the clamp's offset and the second harmonic.
-        if pair.shows(pair.weaker) and pair.hz < line_hz - sidebands.closest_hz / 2
-    ]
-    return sorted(found, key=lambda line: -line[0].weaker)
+    pair = (
+        turning[0].pair if turning else sidebands.at((line_hz - (slip.likely or 0)) / (slip.pole_pairs or 1))
+    )
+    found = Evidence(lines=_lines("shaft", pair, line_hz, channel), checked=["eccentricity"])
+    if not turning:
+        if min(pair.hz, line_hz - pair.hz) < sidebands.closest_hz or _hidden(pair, ECCENTRICITY_LIMIT_DB):
+            return Evidence(lines=found.lines, reasons=[EccentricityUnchecked(knows_poles=True)])
+        return found
+    level = _db(pair.weaker)
+    found = replace(found, measured={"shaft_sideband_db": level})
+    if level <= ECCENTRICITY_LIMIT_DB:
+        return found
+    reason = (
+        f"Sidebands {pair.hz:.2f} Hz from the supply line, the shaft rate, reach {level:.0f} dB "
+        f"(limit {ECCENTRICITY_LIMIT_DB} dB)."
+    )
+    finding = Finding("eccentricity", None, channel, reason, "watch", rate_hz=pair.hz)
+    return replace(found, findings=[finding], reasons=[UnknownOrigin("eccentricity")])
 
 
-def _examine_air_gap(
-    sidebands: Sidebands, slip: Slip, turning: list[tuple[Pair, float]], channel: str, into: Examination
-) -> None:
-    if turning:
-        pair = turning[0][0]
-    elif slip.pole_pairs:
-        pair = sidebands.at((sidebands.line_hz - (slip.likely or 0)) / slip.pole_pairs)
-    else:
-        into.warnings.append("Eccentricity was not checked: the current shows no shaft speed. Give --poles.")
-        return
-    into.evidence.extend(_lines("shaft", pair, sidebands.line_hz, channel))
-    if turning:
-        into.measured["shaft_sideband_db"] = level = _db(pair.weaker)
-        if level > ECCENTRICITY_LIMIT_DB:
-            reason = (
-                f"Sidebands {pair.hz:.2f} Hz from the supply line, the shaft rate, reach {level:.0f} dB "
-                f"(limit {ECCENTRICITY_LIMIT_DB} dB). "
-                "Misalignment or a load that swings once a turn gives them too."
-            )
-            into.findings.append(Finding("eccentricity", None, channel, reason, "watch"))
-    elif min(pair.hz, sidebands.line_hz - pair.hz) < sidebands.closest_hz or _hidden(
-        pair, ECCENTRICITY_LIMIT_DB
-    ):
-        into.warnings.append("Eccentricity was not checked: the steady record is too short or too noisy.")
-        return
-    into.checked.append("eccentricity")
-
-
-def _examine_bars(
-    sidebands: Sidebands, slip: Slip, slips_hz: list[float], channel: str, into: Examination
-) -> None:
-    likely = float(np.clip(slips_hz[0], slip.low, slip.high)) if slips_hz else slip.likely
+def _examine_bars(sidebands: Sidebands, slip: Slip, turning: list[ShaftLine], channel: str) -> Evidence:
+    likely = float(np.clip(turning[0].slip_hz, slip.low, slip.high)) if turning else slip.likely
     expected_hz = ASSUMED_BAR_HZ if likely is None else max(2 * likely, 0)
     # In a short record a stray line can pass for the shaft's, so it takes a fact to trust a large slip.
-    resolved = (
-        min(expected_hz, 2 * (slip.likely or slip.rated or ASSUMED_BAR_HZ / 2)) >= 0.9 * sidebands.closest_hz
-    )
-    # Belts and gears also swing the current. Where the shaft shows its speed, only twice the slip counts.
-    tolerance = 0.5 * (1 + (slip.pole_pairs or max(USUAL_POLE_PAIRS))) / sidebands.seconds
-    pairs = [
-        pair
-        for pair in (sidebands.peaks(2 * slip.low, 2 * slip.high) if resolved else [])
-        if pair.shows(pair.mean)
-        and (not slips_hz or min(abs(pair.hz - 2 * hz) for hz in slips_hz) < tolerance)
-    ]
-    pair = pairs[0] if pairs else sidebands.at(expected_hz)
-    if pairs or (resolved and likely is not None):
-        into.evidence.extend(_lines("rotor bar", pair, sidebands.line_hz, channel))
-    if pairs:
-        into.measured["slip_pct"] = 50 * pair.hz / sidebands.line_hz
-        into.measured["bar_sideband_db"] = _db(pair.mean)
-    if pairs and (level := _db(pair.mean)) > BAR_LIMIT_DB:
-        reason = (
-            f"Sidebands {pair.hz:.2f} Hz from the supply line, twice the slip frequency, "
-            f"reach {level:.0f} dB (limit {BAR_LIMIT_DB} dB)."
+    trusted_hz = min(expected_hz, 2 * (slip.likely or slip.rated or ASSUMED_BAR_HZ / 2))
+    is_resolved = trusted_hz >= 0.9 * sidebands.closest_hz
+    pair = _bar_sidebands(sidebands, slip, turning) if is_resolved else None
+    found = Evidence(checked=["broken_bar"])
+    if pair or (is_resolved and likely is not None):
+        shown = pair or sidebands.at(expected_hz)
+        found = replace(found, lines=_lines("rotor bar", shown, sidebands.line_hz, channel))
+    if pair:
+        level = _db(pair.mean)
+        found = replace(
+            found, measured={"slip_pct": 50 * pair.hz / sidebands.line_hz, "bar_sideband_db": level}
         )
-        if likely is None:
-            reason += " The slip is assumed, so a swinging load could be the cause. Give --rpm to tell."
-        action: Action = "plan_repair" if level > BAR_REPAIR_DB and likely is not None else "watch"
-        into.findings.append(Finding("broken_bar", None, channel, reason, action))
-    elif obstacle := _obstacle(sidebands, slip, likely, expected_hz, resolved):
-        into.warnings.append(f"The rotor bars were not checked: {obstacle}.")
-        return
-    into.checked.append("broken_bar")
+        if level > BAR_LIMIT_DB:
+            reason = (
+                f"Sidebands {pair.hz:.2f} Hz from the supply line, twice the slip frequency, "
+                f"reach {level:.0f} dB (limit {BAR_LIMIT_DB} dB)."
+            )
+            # A nameplate leaves the slip so loose that a belt's sidebands can fall within it.
+            is_proven = slip.from_speed or bool(turning)
+            action: Action = "plan_repair" if is_proven and level > BAR_REPAIR_DB else "watch"
+            finding = Finding("broken_bar", None, channel, reason, action, rate_hz=pair.hz)
+            return replace(
+                found, findings=[finding], reasons=[] if is_proven else [UnknownOrigin("broken_bar")]
+            )
+    obstacle = _obstacle(sidebands, slip, likely, expected_hz, is_resolved)
+    return replace(found, checked=[], reasons=[obstacle]) if obstacle else found
+
+
+def _bar_sidebands(sidebands: Sidebands, slip: Slip, turning: list[ShaftLine]) -> Pair | None:
+    """Belts and gears also swing the current. Where the shaft shows its speed, only twice the slip counts."""
+    tolerance = 0.5 * (1 + (slip.pole_pairs or max(USUAL_POLE_PAIRS))) / sidebands.seconds
+    for pair in sidebands.peaks(2 * slip.low, 2 * slip.high):
+        # One pair of lines cannot be both the shaft's and a bar's.
+        fits = any(abs(pair.hz - 2 * line.slip_hz) < tolerance and line.pair != pair for line in turning)
+        if pair.shows(max(pair.lower, pair.mean)) and (fits or not turning):
+            return pair
+    return None
 
 
 def _obstacle(
-    sidebands: Sidebands, slip: Slip, likely: float | None, expected_hz: float, resolved: bool
-) -> str:
+    sidebands: Sidebands, slip: Slip, likely: float | None, expected_hz: float, is_resolved: bool
+) -> Reason | None:
     """Why a broken bar could have gone unseen, if it could."""
     too_close = expected_hz * LONGEST_SEGMENT_S < 2 * CLOSEST_BINS
     if likely is not None and (likely < LIGHTEST_LOAD * slip.rated if slip.rated else too_close):
-        return "the load is too light. Record at half load or more"
-    if not resolved:
-        needed = max(10, np.ceil(CLOSEST_BINS / max(expected_hz, 0.1)))
-        return f"the steady record is too short, at {sidebands.seconds:.2g} s. Record {needed:.0f} s or more"
+        return LoadTooLight()
+    if not is_resolved:
+        return TooShortForBars(sidebands.seconds, max(10, ceil(CLOSEST_BINS / max(expected_hz, 0.1))))
     if likely is None:
-        return (
-            "the load is unknown. Give --rpm, or --rated-rpm and --rated-current with the current in amperes"
-        )
-    if _hidden(sidebands.at(expected_hz), BAR_LIMIT_DB):
-        return "noise or a changing load hides their sidebands. Record for longer, at a steady load"
-    return ""
+        return LoadUnknown()
+    return BarsHidden() if _hidden(sidebands.at(expected_hz), BAR_LIMIT_DB) else None
+
+
+def _unexplained(
+    sidebands: Sidebands, turning: list[ShaftLine], found: Evidence, seeks_bars: bool
+) -> list[Reason]:
+    """Large sidebands that nothing named, and a bar's where wrong facts may have misplaced the search."""
+    line_hz, reach = sidebands.line_hz, sidebands.closest_hz
+    shaft_hz = [multiple * line.pair.hz for line in turning[:1] for multiple in (1, 2, 3)]
+    bar_hz = [multiple * (f.rate_hz or 0) for f in found.findings for multiple in (1, 2, 3)]
+    bars_reach_hz = 2 * largest_slip_hz(line_hz) if seeks_bars and not turning else 0
+    for pair in sidebands.peaks(0, bars_reach_hz) + sidebands.peaks(0, line_hz - reach):
+        limit_db = BAR_LIMIT_DB if pair.hz < bars_reach_hz else ECCENTRICITY_LIMIT_DB
+        is_named = any(abs(pair.hz - hz) < reach for hz in shaft_hz + bar_hz)
+        if not is_named and pair.shows(pair.mean) and _db(pair.mean) > limit_db:
+            return [UnexplainedSidebands(pair.hz, _db(pair.mean))]
+    return []
 
 
 def _hidden(pair: Pair, limit_db: float) -> bool:

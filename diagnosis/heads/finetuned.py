@@ -8,7 +8,7 @@ import numpy as np
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis.evidence.current import shows_no_motor
+from motorfm.diagnosis.evidence.current import DriveInput, NoSupply
 from motorfm.diagnosis.features import Blocks, Reading
 from motorfm.diagnosis.heads.channels import Channel, bind, shortfalls
 from motorfm.diagnosis.heads.familiarity import Familiarity
@@ -67,7 +67,9 @@ class FinetunedJudge:
 
     def opinion(self, reading: Reading, found: Examination) -> Opinion:
         inputs, doubts = self._inputs(reading)
-        if shows_no_motor(found) and any(channel.modality == "current" for channel in self._channels):
+        if {NoSupply.text, DriveInput.text} & {*found.doubts} and any(
+            channel.modality == "current" for channel in self._channels
+        ):
             return Opinion(dict.fromkeys(self._hierarchy.levels), dict.fromkeys(self._hierarchy.levels))
         scores = self._head.kernel(self._head.distances(inputs)).mean(0) @ self._head.coefficients
         hierarchy = self._hierarchy

@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from motorfm import read, read_manifest
+from motorfm.backbone.measurements.current import measure_current
+from motorfm.backbone.measurements.slip import shaft_speed
 from motorfm.data_registry.machine import Machine
-from motorfm.data_registry.recording import ChannelGroup
+from motorfm.data_registry.recording import ChannelGroup, Recording
 from motorfm.data_registry.simulators.current import Clamps, CurrentMachine, draw_machine
 from motorfm.data_registry.simulators.induction import InductionMotor, Short
-from motorfm.diagnosis.evidence.current import BEARINGS_UNCHECKED, examine
+from motorfm.diagnosis.evidence.current import BearingsUnchecked, examine_current
 
 RATE = 2000
 SOUND = CurrentMachine(InductionMotor(), Clamps(RATE), distortion=0.02)
@@ -28,6 +30,18 @@ def examined(samples, machine=NAMEPLATE, names="abc", rate=RATE):
     return examine(ChannelGroup.of(samples, rate, "current", "A", names[: len(samples)]), machine)
 
 
+def examine(group, machine):
+    return examine_current(measure_current(group), Recording.of([group], machine))
+
+
+def said(found, *effects):
+    return [reason.sentence() for reason in found.reasons if not effects or reason.effect in effects]
+
+
+def doubts(found):
+    return said(found, "doubt", "no_machine")
+
+
 def faults(found):
     return [(finding.fault, finding.location) for finding in found.findings]
 
@@ -35,14 +49,14 @@ def faults(found):
 def test_a_sound_motor_passes_every_check_and_is_told_that_its_bearings_were_not_among_them():
     found = examined(currents(seconds=10))
     assert sorted(found.checked) == ["broken_bar", "current_unbalance", "eccentricity"]
-    assert (found.findings, found.doubts, found.warnings) == ([], [], [BEARINGS_UNCHECKED])
+    assert (found.findings, found.reasons) == ([], [BearingsUnchecked()])
 
 
 @pytest.mark.parametrize("hz", [5, 23.4, 60, 400])
 def test_the_supply_frequency_is_found_whatever_was_stated(hz):
     found = examined(currents(hz=hz, load=0.3), Machine(line_hz=50))
     assert found.measured["line_hz"] == approx(hz, rel=0.002)
-    assert any("not the stated 50 Hz" in warning for warning in found.warnings)
+    assert any("not the stated 50 Hz" in warning for warning in said(found))
 
 
 @pytest.mark.parametrize("phase", range(3))
@@ -52,7 +66,7 @@ def test_a_short_is_called_unbalance_in_its_phase(phase, clamps, backwards):
     found = examined(currents(replace(SOUND, backwards=backwards), short=Short(phase, 0.2, 0.07))[:clamps])
     assert faults(found) == [("current_unbalance", f"phase_{'abc'[phase]}")]
     assert "supply voltages" in found.findings[0].reason
-    assert not found.doubts
+    assert not doubts(found)
 
 
 @pytest.mark.parametrize(
@@ -83,18 +97,38 @@ def test_a_lost_phase_calls_for_action_now():
     noise = np.random.default_rng(0).normal(0, 0.02, (3, len(wave)))
     found = examined(np.outer([1, 0, -1], wave) + noise)
     assert [(f.location, f.action) for f in found.findings] == [("phase_b", "act_now")]
-    assert not found.doubts
+    assert not doubts(found)
 
 
 def test_one_clamp_cannot_show_unbalance():
     found = examined(currents(short=Short(0, 0.2, 0.07))[:1])
     assert not found.findings and "current_unbalance" not in found.checked
+    assert "Clamp two or three phases" in said(found, "unchecked")[0]
+
+
+def test_noise_that_would_hide_an_unbalance_is_not_taken_for_balance():
+    samples = currents(seconds=0.1)
+    found = examined(samples + np.random.default_rng(0).normal(0, samples.std() / 2, samples.shape))
+    assert "current_unbalance" not in found.checked and "noise hides it" in said(found, "unchecked")[0]
+
+
+def test_one_second_of_unbalance_is_told_with_its_time():
+    samples = currents(seconds=12)
+    samples[:, 7 * RATE : 8 * RATE] = currents(seconds=12, short=Short(0, 0.2, 0.07))[:, 7 * RATE : 8 * RATE]
+    (reason,) = said(examined(samples), "unexplained")
+    assert "at 7 s" in reason
+
+
+@pytest.mark.parametrize(("gain", "cause"), [(3, "overloaded"), (0.05, "stopped")])
+def test_a_current_far_from_its_rating_is_unexplained(gain, cause):
+    (reason,) = said(examined(gain * currents(seconds=10)), "unexplained")
+    assert cause in reason
 
 
 @pytest.mark.parametrize(("signs", "named"), [([-1, 1, 1], "a"), ([-1, -1, 1], "c"), ([1, -1], "b")])
 def test_a_reversed_clamp_is_named_and_is_no_fault(signs, named):
     found = examined(currents()[: len(signs)] * np.c_[signs])
-    (doubt,) = found.doubts
+    (doubt,) = doubts(found)
     assert f"clamp on {named} is reversed" in doubt
     assert not found.findings
 
@@ -113,7 +147,7 @@ def test_a_clamp_that_reads_a_third_low_is_no_fault():
 @pytest.mark.parametrize("mixing", [np.diag([1, 0.001, 1]), np.diag([10, 1, 1]), np.eye(3)[[0, 0, 2]]])
 def test_a_clamp_that_is_open_on_another_range_or_on_the_wrong_wire_is_no_fault(mixing):
     found = examined(mixing @ currents())
-    assert any("do not add up" in doubt for doubt in found.doubts)
+    assert any("do not add up" in doubt for doubt in doubts(found))
     assert not found.findings and "current_unbalance" not in found.checked
 
 
@@ -127,7 +161,7 @@ def test_a_clamp_on_a_drive_s_input_is_named_and_is_no_fault(clamps, hz, capacit
     direct = np.maximum(np.ptp(volts, axis=0) / np.sqrt(3) - capacitor, 0)
     samples = direct * ((volts == volts.max(0)) * 1 - (volts == volts.min(0)))
     found = examined(samples[:clamps], rate=10_000)
-    (doubt,) = found.doubts
+    (doubt,) = doubts(found)
     assert "drive's input side" in doubt
     assert not found.findings and not found.checked
 
@@ -140,7 +174,7 @@ def test_a_lightly_loaded_motor_with_strong_harmonics_is_not_taken_for_a_rectifi
 
 def test_a_stopped_motor_is_not_examined():
     found = examined(np.random.default_rng(0).normal(size=(3, 2 * RATE)))
-    assert "no supply frequency" in found.doubts[0]
+    assert "no supply frequency" in doubts(found)[0]
     assert not found.checked
 
 
@@ -150,7 +184,7 @@ def test_one_broken_bar_is_found_with_its_slip_and_size(clamps):
     assert faults(found) == [("broken_bar", None)]
     assert found.measured["slip_pct"] == approx(3, abs=0.05)
     assert found.measured["bar_sideband_db"] == approx(20 * np.log10(1 / 26 / 2), abs=0.5)
-    lines = {line.name: line.found_hz for line in found.evidence}
+    lines = {line.name: line.found_hz for line in found.lines}
     assert [lines[f"rotor bar {side} sideband"] for side in ("lower", "upper")] == approx([47, 53], abs=0.05)
 
 
@@ -173,15 +207,14 @@ def test_the_bars_are_read_on_the_steady_part_between_a_start_and_a_load_step(br
 
 
 @pytest.mark.parametrize(
-    ("seconds", "load", "facts", "said"),
+    ("seconds", "load", "facts", "cause"),
     [(1, 0.6, NAMEPLATE, "too short"), (10, 0.02, NAMEPLATE, "too light"), (10, 0, Machine(), "unknown")],
 )
-def test_the_answer_says_why_the_bars_could_not_be_checked(seconds, load, facts, said):
+def test_the_answer_says_why_the_bars_could_not_be_checked(seconds, load, facts, cause):
     found = examined(currents(seconds=seconds, load=load, broken_bars=1), facts)
     assert not found.findings and "broken_bar" not in found.checked
-    assert any(
-        warning.startswith("The rotor bars were not") and said in warning for warning in found.warnings
-    )
+    (gap,) = said(found, "unchecked")
+    assert gap.startswith("The rotor bars were not") and cause in gap
 
 
 def test_a_swinging_load_is_no_broken_bar_where_the_shaft_shows_its_speed():
@@ -190,7 +223,48 @@ def test_a_swinging_load_is_no_broken_bar_where_the_shaft_shows_its_speed():
 
 
 def test_an_eccentric_rotor_is_found():
-    assert faults(examined(currents(eccentricity=(0.3, 0.3)))) == [("eccentricity", None)]
+    found = examined(currents(eccentricity=(0.3, 0.3)))
+    assert [(finding.fault, finding.action) for finding in found.findings] == [("eccentricity", "watch")]
+    assert "Misalignment" in said(found, "unexplained")[0]
+
+
+@pytest.mark.parametrize("facts", [Machine(), NAMEPLATE])
+@pytest.mark.parametrize("order", [0.1, 0.3, 0.47])
+def test_a_belt_s_sidebands_are_neither_passed_nor_a_repair_nor_two_faults(order, facts):
+    found = examined(currents(replace(SOUND, load_swing=(order, 0.08)), seconds=10), facts)
+    assert [finding.action for finding in found.findings] in ([], ["watch"])
+    assert said(found, "unexplained", "unusual")
+
+
+def test_a_bar_calls_for_repair_once_the_speed_proves_the_slip():
+    samples = currents(seconds=10, broken_bars=2)
+    stated = replace(NAMEPLATE, rpm=60 * SOUND.motor.shaft_hz(50, 0.8))
+    assert [examined(samples, facts).findings[0].action for facts in (NAMEPLATE, stated)] == [
+        "watch",
+        "plan_repair",
+    ]
+
+
+@pytest.mark.parametrize("rpm", [1420, 1490, 1750, 2950])
+def test_a_wrong_speed_does_not_pass_a_broken_bar(rpm):
+    found = examined(currents(seconds=10, broken_bars=1), Machine(poles=4, rpm=rpm))
+    assert found.findings or said(found, "unusual")
+
+
+def test_a_bar_that_shows_only_in_a_shorter_loaded_stretch_is_found_with_its_time():
+    parts = currents(seconds=14, load=0.02, broken_bars=1), currents(seconds=8, load=1, broken_bars=1)
+    (finding,) = examined(np.hstack(parts)).findings
+    assert (finding.fault, finding.start_s, finding.end_s) == ("broken_bar", 14, 22)
+
+
+@pytest.mark.parametrize("facts", [Machine(), Machine(poles=4), NAMEPLATE])
+def test_the_current_bounds_the_shaft_s_speed_and_gives_it_where_the_poles_are_known(facts):
+    group = ChannelGroup.of(
+        currents(seconds=4, hz=37, eccentricity=(0.08, 0.08)), RATE, "current", "A", "abc"
+    )
+    speed, true_hz = shaft_speed(measure_current(group), facts), SOUND.motor.shaft_hz(37, 0.8)
+    assert speed.low_hz < true_hz < speed.high_hz
+    assert speed.hz == (approx(true_hz, abs=0.05) if facts.poles else None)
 
 
 @given(seed=st.integers(0, 10_000), seconds=st.sampled_from([0.1, 0.35, 1, 2.6]), hz=st.floats(1, 450))
@@ -198,8 +272,8 @@ def test_any_record_gets_finite_measures_or_a_doubt(seed, seconds, hz):
     rng = np.random.default_rng(seed)
     recording = draw_machine(rng).record(rng, seconds, hz=hz)
     found = examine(recording.groups[0], recording.machine)
-    assert found.doubts or "line_hz" in found.measured
-    assert np.isfinite([*found.measured.values(), *(line.height_db for line in found.evidence)]).all()
+    assert doubts(found) or "line_hz" in found.measured
+    assert np.isfinite([*found.measured.values(), *(line.height_db for line in found.lines)]).all()
 
 
 def test_real_shorts_that_are_switched_in_midway_are_found_and_sound_runs_pass(shared):
@@ -214,3 +288,13 @@ def test_a_real_motor_with_two_broken_bars_is_found_from_its_speed(shared):
     path = shared / "formats" / "xlsx_motor_current_2_broken_bars.xlsx"
     recording = read(path, quantity="current", channel="2", rpm=1380)
     assert faults(examine(recording.groups[0], recording.machine)) == [("broken_bar", None)]
+
+
+def test_no_real_second_of_a_broken_bar_passes_and_no_sound_one_has_a_finding(shared):
+    for row in read_manifest(shared / "data" / "vrangas_bars"):
+        recording = row.read()
+        found = examine(recording.groups[0], recording.machine)
+        if row.labels["state"] == "healthy":
+            assert not found.findings, row.source
+        else:
+            assert faults(found) == [("broken_bar", None)] or "broken_bar" not in found.checked, row.source

@@ -1,0 +1,106 @@
+"""A backbone's own answer for a current: the head that the simulators taught, held to what was measured."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.encoder import FAULT, Encoder
+from motorfm.backbone.measurements.current import Current, CurrentWindows
+from motorfm.backbone.measurements.phasors import moved_on, nearest_phase
+from motorfm.backbone.views.current import head_inputs, view
+from motorfm.data_registry.labels import LEVELS
+from motorfm.diagnosis.evidence.current import why_no_motor
+from motorfm.diagnosis.evidence.phase_balance import STANDARD_ERRORS, phase_named, unbalance
+from motorfm.diagnosis.evidence.rotor_bars import UnknownOrigin
+from motorfm.diagnosis.prediction import Prediction
+from motorfm.diagnosis.reasons import Reason
+from motorfm.diagnosis.result import ACTIONS, Evidence, Finding
+
+# A measurement settles a question, but knows nothing of its own errors.
+MOST_CONFIDENT = 0.99
+
+
+@dataclass(frozen=True)
+class SuspectedShort(Reason):
+    percent: float
+    phase: str
+    text = (
+        "The currents are {percent:.0f} % unbalanced. A supply can cause that, but it looks like a short. "
+        "Measure the supply voltages: if they are balanced, test {phase}."
+    )
+
+
+@dataclass(frozen=True)
+class Chances:
+    faults: dict[str, float]
+    place: int  # of the phase that the unbalance points to
+    place_share: float  # of a short's chance, what falls on that phase
+
+
+class CurrentHead:
+    def __init__(self, checkpoint: Checkpoint, encoder: Encoder) -> None:
+        self._encoder, self._weights = encoder, checkpoint.under("head.current.")
+        self._temperature = checkpoint.backbone.calibration.get("current_temperature", 1)
+
+    def predict(self, current: Current, found: Evidence) -> Prediction:
+        """`found` is the evidence of this current alone. There is no answer where it shows no motor."""
+        if why_no_motor(current):
+            return Prediction(dict.fromkeys(LEVELS), dict.fromkeys(LEVELS))
+        windows = _most_unbalanced(current)
+        heard = self._chances(windows)
+        chances = {fault: _held_to(found, fault, chance) for fault, chance in heard.faults.items()}
+        healthy = float(np.prod([1 - chance for chance in chances.values()]))
+        findings, reasons = list(found.findings), list[Reason]()
+        if not findings and "current_unbalance" in found.checked and chances["current_unbalance"] > 0.5:
+            location, phase = phase_named(current.names, heard.place)
+            findings = [Finding("current_unbalance", location, current.channel, "", "watch")]
+            reasons = [SuspectedShort(100 * float(abs(windows.negative).mean()), phase)]
+        if not findings:
+            answer = dict.fromkeys(LEVELS) | {"state": "healthy"}
+            return Prediction(answer, _confidence(healthy), says_healthy=True)
+        worst = max(findings, key=lambda finding: (ACTIONS.index(finding.action), chances[finding.fault]))
+        # A short's angle names its phase, but a lost phase names itself.
+        placed = chances[worst.fault] * (1 if worst.action == "act_now" else heard.place_share)
+        return Prediction(
+            answer=dict(zip(LEVELS, ("faulty", worst.fault, worst.location, None), strict=True)),
+            confidence=_confidence(1 - healthy, chances[worst.fault], placed if worst.location else None),
+            action=worst.action,
+            reasons=reasons,
+        )
+
+    def _chances(self, windows: CurrentWindows) -> Chances:
+        # With the unbalance turned to phase a, the order of the channels cannot matter.
+        places = nearest_phase(windows.negative)
+        turned = replace(windows, ratios=moved_on(windows.ratios, -places))
+        inputs = np.hstack([self._encoder.embed(view(turned), "current")[:, FAULT], head_inputs(turned)])
+        head = self._weights
+        hidden = np.maximum(inputs @ head["hidden.weight"].T + head["hidden.bias"], 0).mean(0)
+        logits = (head["output.weight"] @ hidden + head["output.bias"]).reshape(2, -1) / self._temperature
+        odds = np.exp(logits - logits.max(1, keepdims=True)) + 1e-9
+        (_, *phases), (_, bars, air_gap, both) = (odds / odds.sum(1, keepdims=True)).tolist()
+        faults = {"current_unbalance": sum(phases), "broken_bar": bars + both, "eccentricity": air_gap + both}
+        return Chances(faults, int(places[0]), phases[0] / sum(phases))
+
+
+def _most_unbalanced(current: Current) -> CurrentWindows:
+    """The two windows in a row whose unbalance is surest, since a short may come and go."""
+    windows = current.windows
+    sizes = np.where(current.running, unbalance(windows) - STANDARD_ERRORS * windows.noise, -np.inf)
+    lasting = np.minimum(sizes[1:], sizes[:-1])
+    if not np.isfinite(lasting).any():
+        return windows[current.longest.rows]
+    return windows[lasting.argmax() + np.arange(2)]
+
+
+def _held_to(found: Evidence, fault: str, chance: float) -> float:
+    """The head hears a second at a time, so on the rotor a steady stretch's finer spectrum overrules it."""
+    if any(finding.fault == fault for finding in found.findings):
+        return max(chance, 0.5) if UnknownOrigin(fault) in found.reasons else 1
+    # A small short stays within the limit of unbalance, so passing that rules none out.
+    return 0 if fault in found.checked and fault != "current_unbalance" else chance
+
+
+def _confidence(*by_level: float | None) -> dict[str, float | None]:
+    given = [None if value is None else round(min(value, MOST_CONFIDENT), 4) for value in by_level]
+    return dict.fromkeys(LEVELS) | dict(zip(LEVELS, given, strict=False))
