@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from motorfm.backbone.measurements.current import Current, CurrentWindows
 from motorfm.backbone.measurements.phasors import TINY, nearest_phase
@@ -13,6 +14,8 @@ from motorfm.diagnosis.result import Evidence, Finding, Line
 
 # A supply may be 1 % unbalanced, and a sound motor multiplies that by six to ten.
 UNBALANCE_LIMIT = 0.1
+# Most supplies keep within half of that.
+USUAL_UNBALANCE = 0.05
 STANDARD_ERRORS = 4
 # Three wires sum to nothing. This much is left when one clamp reads 40 % low.
 LARGEST_SUM = 0.15
@@ -44,6 +47,17 @@ class BalanceHidden(Reason):
 
 
 @dataclass(frozen=True)
+class SmallUnbalance(Reason):
+    percent: float
+    effect = "unusual"
+    concerns = ("current_unbalance",)
+    text = (
+        "The currents are {percent:.0f} % unbalanced, which a poor supply or a small short can cause. "
+        "Measure the supply voltages to tell."
+    )
+
+
+@dataclass(frozen=True)
 class BriefUnbalance(Reason):
     percent: float
     start_s: float
@@ -55,15 +69,17 @@ def examine_balance(current: Current) -> Evidence:
     if len(current.names) == 1:
         return Evidence(reasons=[OneClamp()])
     windows, sizes = current.windows, unbalance(current.windows)
-    over = current.running & (sizes > np.maximum(UNBALANCE_LIMIT, STANDARD_ERRORS * windows.noise))
-    # A short may come and go, so it counts in two windows in a row or a fifth of all, steady or not.
-    lasting = (over[1:] & over[:-1]).any() or over[current.running].mean() >= 0.2
-    rows = np.flatnonzero(over) if lasting else np.r_[current.longest.rows]
+    over, unusual = (
+        current.running & (sizes > np.maximum(limit, STANDARD_ERRORS * windows.noise))
+        for limit in (UNBALANCE_LIMIT, USUAL_UNBALANCE)
+    )
+    lasting = next((among for among in (over, unusual) if _lasts(among, current)), None)
+    rows = np.r_[current.longest.rows] if lasting is None else np.flatnonzero(lasting)
     at = int(rows[np.argsort(sizes[rows])[len(rows) // 2]])
     size, is_dead = float(abs(windows.negative[at])), _dead_phase(windows, at) is not None
     if abs(windows.zero[at]) > LARGEST_SUM or (size > NO_ROTATION and not is_dead):
         return Evidence(reasons=[PhasesDoNotAddUp()])
-    if not lasting and STANDARD_ERRORS * windows.noise[at] > UNBALANCE_LIMIT:
+    if lasting is None and STANDARD_ERRORS * windows.noise[at] > UNBALANCE_LIMIT:
         return Evidence(reasons=[BalanceHidden()])
     hz, height = float(windows.hz[at]), float(20 * np.log10(size / (windows.noise[at] + TINY) + TINY))
     found = Evidence(
@@ -73,8 +89,11 @@ def examine_balance(current: Current) -> Evidence:
         checked=["current_unbalance"],
         measured={"current_unbalance_pct": 100 * size},
     )
-    if lasting:
+    if lasting is over:
         return replace(found, findings=[_finding(current, at, rows)])
+    if lasting is unusual:
+        hint = replace(_finding(current, at, rows), action="watch")
+        return replace(found, hints=[hint], reasons=[SmallUnbalance(100 * size)])
     brief = [BriefUnbalance(100 * float(sizes[i]), float(current.starts_s[i])) for i in np.flatnonzero(over)]
     return replace(found, reasons=brief[:1])
 
@@ -87,11 +106,9 @@ def unbalance(windows: CurrentWindows) -> FloatArray:
     return np.minimum(abs(windows.negative), abs(windows.negative - windows.zero.conj()))
 
 
-def phase_named(names: Sequence[str], place: int) -> tuple[str, str]:
-    """A finding's location for the phase at `place`, and its wire in words."""
-    letter = phase_letters(names)[place]
-    wire = f"channel {names[place]}" if place < len(names) else "the wire without a clamp"
-    return f"phase_{letter}", f"phase {letter} ({wire})"
+def _lasts(among: NDArray[np.bool_], current: Current) -> bool:
+    """A short may come and go, so it counts in two windows in a row or a fifth of all, steady or not."""
+    return bool((among[1:] & among[:-1]).any() or among[current.running].mean() >= 0.2)
 
 
 def _dead_phase(windows: CurrentWindows, at: int) -> int | None:
@@ -102,7 +119,10 @@ def _dead_phase(windows: CurrentWindows, at: int) -> int | None:
 
 def _finding(current: Current, at: int, rows: np.ndarray) -> Finding:
     negative, dead = current.windows.negative[at], _dead_phase(current.windows, at)
-    location, phase = phase_named(current.names, int(nearest_phase(negative)) if dead is None else dead)
+    place = int(nearest_phase(negative)) if dead is None else dead
+    letter = phase_letters(current.names)[place]
+    wire = f"channel {current.names[place]}" if place < len(current.names) else "the wire without a clamp"
+    phase = f"phase {letter} ({wire})"
     size = (
         f"The negative-sequence current is {abs(negative):.0%} of the positive (limit {UNBALANCE_LIMIT:.0%})"
     )
@@ -121,7 +141,7 @@ def _finding(current: Current, at: int, rows: np.ndarray) -> Finding:
     )
     return Finding(
         "current_unbalance",
-        location,
+        f"phase_{letter}",
         current.channel,
         f"{size}. {advice}",
         "plan_repair" if dead is None else "act_now",

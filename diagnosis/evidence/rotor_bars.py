@@ -37,6 +37,10 @@ class UnknownOrigin(Reason):
     fault: str
     effect = "unexplained"
 
+    @property
+    def concerns(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (self.fault,)
+
     def template(self) -> str:
         if self.fault == "broken_bar":
             return "A swinging load gives sidebands like a broken bar's. Give the measured `rpm` to tell."

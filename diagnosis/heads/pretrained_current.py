@@ -1,6 +1,6 @@
 """A backbone's own answer for a current: the head that the simulators taught, held to what was measured."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,32 +10,13 @@ from motorfm.backbone.measurements.current import Current, CurrentWindows
 from motorfm.backbone.measurements.phasors import moved_on, nearest_phase
 from motorfm.backbone.views.current import head_inputs, view
 from motorfm.data_registry.labels import LEVELS
-from motorfm.diagnosis.evidence.current import why_no_motor
-from motorfm.diagnosis.evidence.phase_balance import STANDARD_ERRORS, phase_named, unbalance
+from motorfm.diagnosis.evidence.phase_balance import STANDARD_ERRORS, unbalance
 from motorfm.diagnosis.evidence.rotor_bars import UnknownOrigin
 from motorfm.diagnosis.prediction import Prediction
-from motorfm.diagnosis.reasons import Reason
-from motorfm.diagnosis.result import ACTIONS, Evidence, Finding
+from motorfm.diagnosis.result import ACTIONS, Evidence
 
 # A measurement settles a question, but knows nothing of its own errors.
 MOST_CONFIDENT = 0.99
-
-
-@dataclass(frozen=True)
-class SuspectedShort(Reason):
-    percent: float
-    phase: str
-    text = (
-        "The currents are {percent:.0f} % unbalanced. A supply can cause that, but it looks like a short. "
-        "Measure the supply voltages: if they are balanced, test {phase}."
-    )
-
-
-@dataclass(frozen=True)
-class Chances:
-    faults: dict[str, float]
-    place: int  # of the phase that the unbalance points to
-    place_share: float  # of a short's chance, what falls on that phase
 
 
 class CurrentHead:
@@ -44,35 +25,29 @@ class CurrentHead:
         self._temperature = checkpoint.backbone.calibration.get("current_temperature", 1)
 
     def predict(self, current: Current, found: Evidence) -> Prediction:
-        """`found` is the evidence of this current alone. There is no answer where it shows no motor."""
-        if why_no_motor(current):
+        """`found` is the evidence of this current alone. With nothing checked, there is no answer."""
+        if not found.checked:
             return Prediction(dict.fromkeys(LEVELS), dict.fromkeys(LEVELS))
-        windows = _most_unbalanced(current)
-        heard = self._chances(windows)
-        chances = {fault: _held_to(found, fault, chance) for fault, chance in heard.faults.items()}
+        heard, phase_share = self._chances(_most_unbalanced(current))
+        chances = {fault: _held_to(found, fault, chance) for fault, chance in heard.items()}
         healthy = float(np.prod([1 - chance for chance in chances.values()]))
-        findings, reasons = list(found.findings), list[Reason]()
-        if not findings and "current_unbalance" in found.checked and chances["current_unbalance"] > 0.5:
-            location, phase = phase_named(current.names, heard.place)
-            findings = [Finding("current_unbalance", location, current.channel, "", "watch")]
-            reasons = [SuspectedShort(100 * float(abs(windows.negative).mean()), phase)]
+        findings = [*found.findings, *(hint for hint in found.hints if chances[hint.fault] > 0.5)]
         if not findings:
             answer = dict.fromkeys(LEVELS) | {"state": "healthy"}
-            return Prediction(answer, _confidence(healthy), says_healthy=True)
+            return Prediction(answer, _confidence(max(healthy, 0.5)), says_healthy=True)
         worst = max(findings, key=lambda finding: (ACTIONS.index(finding.action), chances[finding.fault]))
         # A short's angle names its phase, but a lost phase names itself.
-        placed = chances[worst.fault] * (1 if worst.action == "act_now" else heard.place_share)
+        placed = chances[worst.fault] * (1 if worst.action == "act_now" else phase_share)
         return Prediction(
             answer=dict(zip(LEVELS, ("faulty", worst.fault, worst.location, None), strict=True)),
             confidence=_confidence(1 - healthy, chances[worst.fault], placed if worst.location else None),
             action=worst.action,
-            reasons=reasons,
         )
 
-    def _chances(self, windows: CurrentWindows) -> Chances:
+    def _chances(self, windows: CurrentWindows) -> tuple[dict[str, float], float]:
+        """Of each fault, and the share of a short's that falls on the phase that its angle points to."""
         # With the unbalance turned to phase a, the order of the channels cannot matter.
-        places = nearest_phase(windows.negative)
-        turned = replace(windows, ratios=moved_on(windows.ratios, -places))
+        turned = replace(windows, ratios=moved_on(windows.ratios, -nearest_phase(windows.negative)))
         inputs = np.hstack([self._encoder.embed(view(turned), "current")[:, FAULT], head_inputs(turned)])
         head = self._weights
         hidden = np.maximum(inputs @ head["hidden.weight"].T + head["hidden.bias"], 0).mean(0)
@@ -80,7 +55,7 @@ class CurrentHead:
         odds = np.exp(logits - logits.max(1, keepdims=True)) + 1e-9
         (_, *phases), (_, bars, air_gap, both) = (odds / odds.sum(1, keepdims=True)).tolist()
         faults = {"current_unbalance": sum(phases), "broken_bar": bars + both, "eccentricity": air_gap + both}
-        return Chances(faults, int(places[0]), phases[0] / sum(phases))
+        return faults, phases[0] / sum(phases)
 
 
 def _most_unbalanced(current: Current) -> CurrentWindows:
@@ -94,11 +69,12 @@ def _most_unbalanced(current: Current) -> CurrentWindows:
 
 
 def _held_to(found: Evidence, fault: str, chance: float) -> float:
-    """The head hears a second at a time, so on the rotor a steady stretch's finer spectrum overrules it."""
+    """The head knows only simulations, a second at a time, so it decides only what was left open."""
     if any(finding.fault == fault for finding in found.findings):
         return max(chance, 0.5) if UnknownOrigin(fault) in found.reasons else 1
-    # A small short stays within the limit of unbalance, so passing that rules none out.
-    return 0 if fault in found.checked and fault != "current_unbalance" else chance
+    if any(hint.fault == fault for hint in found.hints):
+        return chance
+    return 0 if fault in found.checked else min(chance, 0.5)
 
 
 def _confidence(*by_level: float | None) -> dict[str, float | None]:
