@@ -56,7 +56,7 @@ def _contenders(folder: Path) -> dict[str, Callable[[Recording], object]]:
         "motorfm, fine-tuned": motorfm.finetune.fit(rows, label="kind", score=False),
     }
     for model in models.values():
-        model.extractor.threads = 1
+        model.threads = 1
 
     # Only the peers' features are timed. Their classifiers would add to that.
     extractors = {"Combined": [features.handbook, features.log_spectrum]}

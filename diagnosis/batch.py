@@ -1,6 +1,5 @@
 """Diagnosing many cases, on every core when there is enough work."""
 
-import os
 import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -10,6 +9,7 @@ from functools import partial
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.rows import Row, read_case
+from motorfm.diagnosis.measuring import usable_cores
 from motorfm.diagnosis.model import Model
 from motorfm.diagnosis.result import Diagnosis
 
@@ -34,19 +34,18 @@ def diagnose_case(model: Model, rows: Sequence[Row], traces: bool = False) -> Di
 
 
 def diagnose_cases(
-    model: Model, cases: Sequence[Sequence[Row]], jobs: int | None = None
+    model: Model, cases: Sequence[Sequence[Row]], jobs: int | None = None, traces: bool = False
 ) -> Iterator[Diagnosis | Failure]:
     """In the order given, on at most `jobs` cores. One case's failure does not stop the others."""
-    model.extractor.threads = jobs or os.cpu_count() or 1
-    processes = min(model.extractor.threads, len(cases) // CASES_PER_PROCESS)
-    if processes < 2:
-        yield from map(partial(diagnose_case, model), cases)
+    model.threads, useful = jobs, len(cases) // CASES_PER_PROCESS
+    processes = min(jobs or usable_cores(), useful) if useful > 1 else 1
+    if processes == 1:
+        yield from (diagnose_case(model, rows, traces) for rows in cases)
         return
     pool = ProcessPoolExecutor(processes, initializer=_start, initargs=(model.checkpoint, model.name))
     try:
-        yield from pool.map(
-            _diagnose, cases, chunksize=min(MOST_CASES_PER_TASK, len(cases) // (8 * processes))
-        )
+        chunk = min(MOST_CASES_PER_TASK, len(cases) // (8 * processes))
+        yield from pool.map(partial(_diagnose, traces=traces), cases, chunksize=chunk)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -54,8 +53,8 @@ def diagnose_cases(
 def _start(checkpoint: Checkpoint, name: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles it
     _in_this_process.append(model := Model(checkpoint, name))
-    model.extractor.threads = 1
+    model.threads = 1
 
 
-def _diagnose(rows: Sequence[Row]) -> Diagnosis | Failure:
-    return diagnose_case(_in_this_process[0], rows)
+def _diagnose(rows: Sequence[Row], traces: bool) -> Diagnosis | Failure:
+    return diagnose_case(_in_this_process[0], rows, traces)

@@ -1,12 +1,42 @@
 """The one pass over a recording, which measures all that the heads and the verdict need."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
 from typing import Any
 
+import numpy as np
+
+from motorfm.backbone.measurements.current import Current, measure_current
+from motorfm.backbone.measurements.levels import Moments, Velocity
+from motorfm.backbone.measurements.speed import exact_rate
+from motorfm.backbone.measurements.stretches import measure_stretch, stretch_spans
+from motorfm.data_registry.groups import blocks
 from motorfm.data_registry.recording import ChannelGroup, Recording
-from motorfm.diagnosis.result import Evidence, combined
+from motorfm.diagnosis.evidence import vibration as vibration_evidence
+from motorfm.diagnosis.evidence.current import examine_current
+from motorfm.diagnosis.evidence.observation import Observation
+from motorfm.diagnosis.evidence.worst import gravity, over_stretches
+from motorfm.diagnosis.result import Evidence, Levels, combined
+from motorfm.diagnosis.traces import vibration_traces, waveforms
+
+# Less work than this for each does not pay for starting threads. Many of them wait for the interpreter.
+SAMPLES_PER_THREAD, MOST_THREADS = 2_000_000, 4
+# Of a current, a report plots this much.
+PLOTTED_S = 0.2
+
+
+@dataclass(frozen=True)
+class Measuring:
+    """How to measure."""
+
+    detector: Any = None
+    keep: Callable[[Observation], Any] | None = None  # what a head needs of a stretch's samples or spectra
+    traces: bool = False
+    threads: int | None = None  # at most; by default the cores that this process may use
 
 
 @dataclass(frozen=True)
@@ -17,13 +47,17 @@ class StretchResult:
     end_s: float
     detection: Any
     evidence: Evidence
+    moments: Moments
+    velocity: Velocity | None
+    kept: Any = None  # by the head
 
 
 @dataclass(frozen=True)
 class GroupResult:
     group: ChannelGroup
     evidence: Evidence  # of its worst stretch, with the findings and reasons of all
-    stretches: Sequence[StretchResult] = ()  # none for current
+    stretches: Sequence[StretchResult] = ()  # of vibration, in order of time
+    current: Current | None = None
 
 
 @dataclass(frozen=True)
@@ -34,3 +68,88 @@ class Measurements:
     @cached_property
     def evidence(self) -> Evidence:
         return combined(*(result.evidence for result in self.groups))
+
+
+def measure(recording: Recording, how: Measuring) -> Measurements:
+    groups = [
+        (_measure_vibration if group.modality == "vibration" else _measure_current)(group, recording, how)
+        for group in recording.groups
+    ]
+    return Measurements(recording, groups)
+
+
+def usable_cores() -> int:
+    """Those that affinity, a container's quota and OMP_NUM_THREADS leave to this process."""
+    import joblib
+
+    told = os.environ.get("OMP_NUM_THREADS", "")
+    return min(joblib.cpu_count(), int(told)) if told.isdecimal() and int(told) else joblib.cpu_count()
+
+
+def _measure_vibration(group: ChannelGroup, recording: Recording, how: Measuring) -> GroupResult:
+    def examined(span: tuple[int, int]) -> tuple[StretchResult, Observation]:
+        seen = _observe(group, recording, span, how)
+        found, kept = vibration_evidence.examine(seen), how.keep and how.keep(seen)
+        times = seen.stretch.start_s, seen.stretch.end_s
+        return StretchResult(*times, seen.detection, found, seen.moments, seen.velocity, kept), seen
+
+    results, worst = [], None
+    for result, seen in _mapped(examined, stretch_spans(group, recording.machine), _threads(group, how)):
+        results.append(result)
+        rank = gravity(result.evidence), float(result.moments.rms.max())
+        if worst is None or rank > worst[0]:
+            worst = rank, result.evidence, seen
+    assert worst
+    _, shown, seen = worst
+    found = over_stretches(shown, [((each.start_s, each.end_s), each.evidence) for each in results])
+    velocities = [each.velocity.rms_mm_s for each in results if each.velocity and each.velocity.covers_band]
+    levels = _levels(group, reduce(add, (each.moments for each in results)), velocities)
+    traces = vibration_traces(group, seen.stretch, seen.shaft_hz) if how.traces else []
+    return GroupResult(group, replace(found, levels=levels, traces=traces), results)
+
+
+def _observe(group: ChannelGroup, recording: Recording, span: tuple[int, int], how: Measuring) -> Observation:
+    machine = recording.machine
+    stretch = measure_stretch(group, machine, *span)
+    if not machine.rpm:
+        return Observation(group, machine, stretch, None, None, False)
+    step_hz = stretch.spectra.fine_step_hz
+    rate, error = exact_rate(stretch.spectra.ratios, machine.rpm / 60 / step_hz, 0.01)
+    return Observation(group, machine, stretch, None, rate * step_hz, error < 0.005 * rate)
+
+
+def _measure_current(group: ChannelGroup, recording: Recording, how: Measuring) -> GroupResult:
+    current = measure_current(group)
+    found = examine_current(current, recording)
+    levels = _levels(group, reduce(add, (Moments.of(group.read(*span)) for span in blocks(group.length))))
+    plotted = min(group.length, round(PLOTTED_S * group.sample_rate))
+    traces = [*waveforms(group, group.read(0, plotted)), *found.traces] if how.traces else []
+    return GroupResult(group, replace(found, levels=levels, traces=traces), current=current)
+
+
+def _levels(group: ChannelGroup, moments: Moments, velocities: Sequence[np.ndarray] = ()) -> list[Levels]:
+    """Over all of the recording, but for the velocity, which is that of each channel's worst stretch."""
+    rms, peaks = moments.rms, moments.peaks
+    columns = [
+        rms,
+        peaks,
+        peaks / rms,
+        moments.kurtosis,
+        *([reduce(np.maximum, velocities)] if velocities else []),
+    ]
+    rows = zip(group.names, *(column.tolist() for column in columns), strict=True)
+    return [Levels(name, group.unit, *values) for name, *values in rows]
+
+
+def _threads(group: ChannelGroup, how: Measuring) -> int:
+    useful = min(group.length * len(group.names) // SAMPLES_PER_THREAD, MOST_THREADS)
+    return min(useful, how.threads or usable_cores()) if useful > 1 else 1
+
+
+def _mapped(function: Callable[[Any], Any], items: Sequence[Any], threads: int) -> Iterator[Any]:
+    """In order. Each result is let go as it is taken, so memory stays flat."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(function, items)

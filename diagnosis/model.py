@@ -1,7 +1,6 @@
 """A loaded checkpoint of any kind, and the one path from a recording to its diagnosis."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +9,17 @@ import numpy as np
 from motorfm.backbone import checkpoint as checkpoints
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.encoder import Encoder
-from motorfm.backbone.measurements.current import measure_current
 from motorfm.backbone.view1.views import VIEW_VERSION
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.reading import naming
 from motorfm.data_registry.recording import FloatArray, Recording
-from motorfm.diagnosis.evidence import vibration as vibration_evidence
-from motorfm.diagnosis.evidence.current import examine_current
-from motorfm.diagnosis.features import Extractor, Features, Reading, stretched
+from motorfm.diagnosis.features import Extractor, Reading, stretched
 from motorfm.diagnosis.heads.baseline import BaselineJudge
 from motorfm.diagnosis.heads.finetuned import FinetunedJudge
 from motorfm.diagnosis.heads.pretrained import PretrainedJudge
-from motorfm.diagnosis.measuring import GroupResult, Measurements
-from motorfm.diagnosis.opinion import as_evidence, as_examination, as_prediction
-from motorfm.diagnosis.result import Diagnosis, Evidence, Trace, combined
+from motorfm.diagnosis.measuring import Measurements, Measuring, measure
+from motorfm.diagnosis.opinion import as_examination, as_prediction, with_bearing_rules
+from motorfm.diagnosis.result import Diagnosis
 from motorfm.diagnosis.verdict import conclude
 
 HEADS: dict[str, Callable[[Checkpoint], Any]] = {
@@ -31,7 +27,6 @@ HEADS: dict[str, Callable[[Checkpoint], Any]] = {
     "finetuned": FinetunedJudge,
     "baseline": BaselineJudge,
 }
-PLOTTED_S = 2
 
 
 class Model:
@@ -44,6 +39,7 @@ class Model:
         self.kind: str = checkpoint.config.kind
         self.sha256 = checkpoint.sha256()
         self.extractor = Extractor(Encoder(checkpoint), checkpoint.backbone.architecture)
+        self.threads: int | None = None  # at most, for a long recording; by default the usable cores
         self._head = HEADS[self.kind](checkpoint)
 
     def __repr__(self) -> str:
@@ -51,13 +47,20 @@ class Model:
 
     def diagnose(self, recording: Recording, traces: bool = False) -> Diagnosis:
         """With `traces`, the diagnosis keeps the curves that a report plots."""
-        return self.conclude(Reading(recording, self.extractor), traces)
+        return self.conclude(self.measure(recording, traces))
 
-    def conclude(self, reading: Reading, traces: bool = False) -> Diagnosis:
-        recording = reading.recording
-        with naming(reading.name):
-            groups = [GroupResult(each.group, _examine(each, recording, traces)) for each in reading.whole()]
-            measured = Measurements(recording, groups)
+    def measure(self, recording: Recording, traces: bool = False) -> Measurements:
+        keep = getattr(self._head, "keep", None)
+        with naming(_name(recording)):
+            return measure(recording, Measuring(None, keep, traces, self.threads))
+
+    def conclude(self, measured: Measurements | Reading) -> Diagnosis:
+        if isinstance(measured, Reading):
+            reading, measured = measured, self.measure(measured.recording)
+        else:
+            reading = Reading(measured.recording, self.extractor)
+        with naming(_name(measured.recording)):
+            measured = with_bearing_rules(measured, reading)
             if hasattr(self._head, "predict"):
                 prediction = self._head.predict(measured)
             else:
@@ -78,19 +81,10 @@ class Model:
         checkpoints.save(self.checkpoint, folder, force)
 
 
-def _examine(features: Features, recording: Recording, traces: bool) -> Evidence:
-    group = features.group
-    if group.modality == "vibration":
-        found = as_evidence(vibration_evidence.examine(features, recording.machine, traces))
-    else:
-        found = examine_current(measure_current(group), recording)
-        found = combined(found, Evidence(levels=features.meter.levels(group)))
-    if not traces:
-        return replace(found, traces=())
-    samples = group.read(0, min(group.length, round(PLOTTED_S * group.sample_rate)))
-    seconds = np.arange(samples.shape[1]) / group.sample_rate
-    waveforms = [
-        Trace("waveform", name, seconds, values - values.mean(), group.unit or "")
-        for name, values in zip(group.names, samples, strict=True)
-    ]
-    return combined(Evidence(traces=waveforms), found)
+def _name(recording: Recording) -> str:
+    if not isinstance(recording, Recording):
+        raise InputError(
+            f"Give a Recording, not a {type(recording).__name__}: motorfm.read(path) makes one of a "
+            "file, and motorfm.Recording(array, sample_rate) of samples."
+        )
+    return recording.source or "The recording"

@@ -1,12 +1,14 @@
 """What a model of any kind makes of a recording, before the evidence and the zone are weighed in."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from motorfm.diagnosis.evidence.bearing import examine_bearings
 from motorfm.diagnosis.features import Reading
+from motorfm.diagnosis.measuring import Measurements
 from motorfm.diagnosis.prediction import Prediction
 from motorfm.diagnosis.reasons import ReadingNote, Reason
-from motorfm.diagnosis.result import Action, Evidence, Examination
+from motorfm.diagnosis.result import Action, Evidence, Examination, combined
 
 
 @dataclass(frozen=True)
@@ -79,3 +81,18 @@ def as_prediction(opinion: Opinion, knows_machine: bool) -> Prediction:
     shared = {k: v for k, v in vars(opinion).items() if k not in ("doubts", "warnings", "unfamiliar")}
     reasons += [Unfamiliar(opinion.unfamiliar)] if opinion.unfamiliar else []
     return Prediction(reasons=reasons, knows_machine=knows_machine, **shared)
+
+
+def with_bearing_rules(measured: Measurements, reading: Reading) -> Measurements:
+    machine, groups = measured.recording.machine, []
+    for result in measured.groups:
+        found, features = Examination(), reading.features(result.group, machine)
+        if result.stretches and not machine.rpm:
+            found.gaps.append("No speed was given, so no fault's lines could be looked for. Give the rpm.")
+        elif result.stretches and "unbalance" in result.evidence.checked:
+            found.measured["rpm"] = result.evidence.measured.get("rpm", machine.rpm or 0)
+            examine_bearings(features, machine, found, False)
+            if machine.bearings and all(reason.effect != "unchecked" for reason in result.evidence.reasons):
+                found.checked.append("bearing")
+        groups.append(replace(result, evidence=combined(as_evidence(found), result.evidence)))
+    return Measurements(measured.recording, groups)

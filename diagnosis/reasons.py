@@ -10,7 +10,7 @@ A reason is declared beside the code that gives it:
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
@@ -23,12 +23,16 @@ Effect = Literal[
     "unfamiliar",  # the model is out of its depth, and cannot call for a repair
     "bad_signal",  # the status is uncertain, and nothing read from lines calls for more than `watch`
     "doubt",  # the status is uncertain, whatever the answer
-    "unexplained",  # something is large, or at odds with the stated facts: "healthy" is not earned
-    "unusual",  # as "unexplained", unless a baseline shows that this machine has always been so
+    "unexplained",  # a fault is hinted at, or a stated fact contradicted: "healthy" is not earned
+    "unusual",  # something is large, and calls for `watch`, unless a model knows that this machine is so
     "unchecked",  # a fault could have gone unseen: "healthy" is not earned, unless a model knows the machine
     "note",
 ]
 EFFECTS: tuple[Effect, ...] = get_args(Effect)
+
+
+def during(span_s: tuple[float, float] | None) -> str:
+    return f"From {round(span_s[0], 1):g} to {round(span_s[1], 1):g} s: " if span_s else ""
 
 
 @dataclass(frozen=True)
@@ -37,13 +41,18 @@ class Reason:
 
     effect: ClassVar[Effect] = "doubt"
     text: ClassVar[str]
+    # Whatever its effect, these faults are not proven: naming one is uncertain, and calls for no repair.
+    concerns: ClassVar[tuple[str, ...]] = ()
+
+    # The stretch in which it holds, if it does not hold throughout.
+    span_s: tuple[float, float] | None = field(default=None, kw_only=True)
 
     def template(self) -> str:
         """Override this where the wording depends on the fields."""
         return self.text
 
     def sentence(self) -> str:
-        return self.template().format_map(vars(self))
+        return during(self.span_s) + self.template().format_map(vars(self))
 
     @property
     def facts(self) -> list[str]:
@@ -51,7 +60,7 @@ class Reason:
 
     def to_dict(self) -> dict[str, Any]:
         code = re.sub(r"(?<=.)(?=[A-Z])", "_", type(self).__name__).lower()
-        values = {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+        values = {name: np.asarray(value).tolist() for name, value in vars(self).items() if value is not None}
         return {"code": code, "effect": self.effect, "facts": self.facts, "values": values}
 
 

@@ -14,6 +14,7 @@ Status = Literal["ok", "uncertain", "unfamiliar"]
 Action = Literal["none", "measure_again", "watch", "plan_repair", "act_now"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 Severity = Literal["early", "advanced", "severe"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Finding:
     # The stretch that shows it worst, if the recording has several.
     start_s: float | None = None
     end_s: float | None = None
+
+
+def urgency(finding: Finding) -> tuple[int, int, float]:
+    severity = SEVERITIES.index(finding.severity) if finding.severity else -1
+    return ACTIONS.index(finding.action), severity, finding.confidence or 0
 
 
 @dataclass(frozen=True)

@@ -1,77 +1,87 @@
-"""Weighing a model's prediction, the evidence and the zone into one diagnosis."""
+"""The burden of proof: what a head's prediction may claim, given the evidence and the zone."""
 
-from motorfm.diagnosis.evidence.zones import ZONE_ACTIONS, Zone, zone_of
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from motorfm.diagnosis.evidence.worst import is_running
+from motorfm.diagnosis.evidence.zones import ZONE_ACTIONS, NoZone, zone_of
 from motorfm.diagnosis.measuring import Measurements
-from motorfm.diagnosis.opinion import Doubt
 from motorfm.diagnosis.prediction import Prediction
 from motorfm.diagnosis.reasons import EFFECTS, BadSignal, ReadingNote, Reason
-from motorfm.diagnosis.result import ACTIONS, Action, Diagnosis, Evidence, Finding, Status
+from motorfm.diagnosis.result import ACTIONS, Action, Diagnosis, Finding, Status, urgency
+from motorfm.diagnosis.wording import PLACE_NAMES, named, next_step, verdict_sentence
 
-FAULT_NAMES = {
-    "bearing": "bearing defect",
-    "current_unbalance": "current unbalance",
-    "broken_bar": "broken rotor bar",
-    "eccentricity": "rotor eccentricity",
-}
-PLACE_NAMES = {"inner": "inner race", "outer": "outer race", "ball": "rolling element"}
-REPAIRS = {
-    "bearing": "Plan to replace the bearing, and measure often until then.",
-    "unbalance": "Clean and inspect the rotor, then balance it.",
-    "misalignment": "Check the coupling and the alignment.",
-    "looseness": "Check the bolts, the base and the bearing's fit.",
-    "current_unbalance": "Measure the supply voltages, then test the winding and its connections.",
-    "broken_bar": "Avoid heavy starts, and plan to inspect the rotor.",
-}
-STEPS: dict[Action, str] = {
-    "none": "Nothing to do. Measure again at the usual interval.",
-    "watch": "Measure again soon, and watch whether it grows.",
-    "plan_repair": "Plan a repair, and measure often until then.",
-    "act_now": "Stop the machine or reduce its load as soon as that is safe, and inspect it.",
-}
+# A head's chance knows nothing of the reasons to doubt it, so it is not given as more than this beside one.
+DOUBTED_CONFIDENCE = 0.8
+
+
+@dataclass(frozen=True)
+class SignalDisagrees(Reason):
+    answer: str
+    shown: str
+    text = "The model answers {answer}, but the signal shows: {shown}."
+
+
+@dataclass(frozen=True)
+class NoLineShowsIt(Reason):
+    answer: str
+    effect = "note"
+    text = "The model answers {answer}, but no line shows that clearly."
+
+
+@dataclass(frozen=True)
+class NothingChecked(Reason):
+    effect = "unchecked"
+    text = "No fault could be checked on this recording."
 
 
 def conclude(measured: Measurements, prediction: Prediction, model: str, sha256: str) -> Diagnosis:
     recording, found = measured.recording, measured.evidence
-    machine, findings = recording.machine, _one_per_fault(found.findings)
+    if not any(is_running(each.evidence) for each in measured.groups):
+        blank = dict.fromkeys(prediction.answer)
+        prediction = Prediction(blank, dict(blank), health=prediction.health, changes=prediction.changes)
     shaken = [each.evidence for each in measured.groups if each.group.modality == "vibration"]
-    zone, zone_warnings = zone_of([level for each in shaken for level in each.levels], machine)
-    against, beside = _disagreements(prediction, found, findings)
+    zone = zone_of([level for each in shaken for level in each.levels], recording.machine)
+    checked = list(dict.fromkeys([*prediction.checked, *found.checked]))
     reasons: list[Reason] = [*map(BadSignal, recording.doubts), *found.reasons, *prediction.reasons]
-    reasons += [*map(Doubt, against), *map(ReadingNote, (*beside, *recording.warnings, *zone_warnings))]
-    reasons.sort(key=lambda reason: EFFECTS.index(reason.effect))
-    reasons = [r for i, r in enumerate(reasons) if r.sentence() not in [e.sentence() for e in reasons[:i]]]
-    mildest = (
-        "doubt" if not prediction.says_healthy else "unexplained" if prediction.knows_machine else "unchecked"
-    )
-    doubts = [reason for reason in reasons if EFFECTS.index(reason.effect) <= EFFECTS.index(mildest)]
+    findings = _proven(found.findings, reasons)
+    reasons += _disagreements(prediction, found.checked, findings)
+    reasons += map(ReadingNote, recording.warnings)
+    if not checked and all(reason.effect == "note" for reason in reasons):
+        reasons.append(NothingChecked())
+    if isinstance(zone, NoZone):
+        reasons.append(zone)
+        zone = None
+    doubts, notes = _sorted_out(reasons, prediction)
     effects = {reason.effect for reason in doubts}
     status: Status = "unfamiliar" if "unfamiliar" in effects else "uncertain" if doubts else "ok"
-    # A model that is out of its depth cannot call for a repair, and nor can evidence that is in doubt.
     calls: list[Action] = [
-        "none" if status == "unfamiliar" else prediction.action,
+        # A model that is out of its depth cannot call for a repair.
+        "none"
+        if status == "unfamiliar"
+        else _held(prediction.action, prediction.answer.get("fault"), doubts),
         *(finding.action for finding in findings),
+        ZONE_ACTIONS.get(zone, "none"),
+        "none" if status == "ok" else "watch" if "unusual" in effects else "measure_again",
     ]
-    if "bad_signal" in effects:
-        calls = [min(call, "watch", key=ACTIONS.index) for call in calls]
-    calls += [ZONE_ACTIONS.get(zone, "none"), "none" if status == "ok" else "measure_again"]
-    action = max(calls, key=ACTIONS.index)
-    checked = list(dict.fromkeys([*prediction.checked, *found.checked]))
+    action, most = max(calls, key=ACTIONS.index), 1 if status == "ok" else DOUBTED_CONFIDENCE
+    machine = recording.machine
     return Diagnosis(
         source=recording.source,
         status=status,
         action=action,
         answer=prediction.answer,
-        confidence=prediction.confidence,
-        verdict=_verdict(prediction, status, findings, zone, checked),
-        next_step=_next_step(action, prediction, findings, [reason.sentence() for reason in doubts]),
+        confidence={level: chance and min(chance, most) for level, chance in prediction.confidence.items()},
+        verdict=verdict_sentence(prediction, status, doubts, findings, zone, checked),
+        next_step=next_step(action, prediction, findings, doubts),
         findings=findings,
         evidence=list(found.lines),
         levels=list(found.levels),
         measured={**found.measured, **prediction.measured},
         checked=checked,
         zone=zone,
-        warnings=[reason.sentence() for reason in reasons],
-        reasons=reasons,
+        warnings=[reason.sentence() for reason in doubts + notes],
+        reasons=doubts + notes,
         model=model,
         model_sha256=sha256,
         asset=machine.asset,
@@ -85,75 +95,49 @@ def conclude(measured: Measurements, prediction: Prediction, model: str, sha256:
     )
 
 
-def named(fault: str, location: str | None = None, severity: str | None = None) -> str:
-    """Such as "bearing defect (inner race)"."""
-    details = [PLACE_NAMES.get(detail, detail.replace("_", " ")) for detail in (location, severity) if detail]
-    return FAULT_NAMES.get(fault, fault.replace("_", " ")) + (f" ({', '.join(details)})" if details else "")
+def _sorted_out(reasons: Sequence[Reason], prediction: Prediction) -> tuple[list[Reason], list[Reason]]:
+    """Those that keep the status from `ok`, and the rest. Each is told once, the gravest first.
+
+    To do nothing needs more proof than to name a fault, and less from a model that knows the machine.
+    """
+    mildest = (
+        "doubt" if prediction.action != "none" else "unexplained" if prediction.knows_machine else "unchecked"
+    )
+    doubts, notes = list[Reason](), list[Reason]()
+    for reason in sorted({r.sentence(): r for r in reasons}.values(), key=lambda r: EFFECTS.index(r.effect)):
+        unproves = not prediction.knows_machine and prediction.answer.get("fault") in reason.concerns
+        (doubts if unproves or reason.effect in EFFECTS[: EFFECTS.index(mildest) + 1] else notes).append(
+            reason
+        )
+    return doubts, notes
 
 
-def _one_per_fault(findings: list[Finding]) -> list[Finding]:
-    """The most urgent first. Several channels of one sensor show the same fault."""
-    ranked = sorted(findings, key=lambda finding: -ACTIONS.index(finding.action))
-    first: dict[tuple[str, str | None], Finding] = {}
-    for finding in ranked:
-        first.setdefault((finding.fault, finding.location), finding)
+def _held(action: Action, fault: str | None, reasons: Sequence[Reason]) -> Action:
+    """A repair needs proof too."""
+    is_unproven = any(reason.effect == "bad_signal" or fault in reason.concerns for reason in reasons)
+    return min(action, "watch", key=ACTIONS.index) if is_unproven else action
+
+
+def _proven(findings: Sequence[Finding], reasons: Sequence[Reason]) -> list[Finding]:
+    """One for each fault, since several channels show the same, and the most urgent first."""
+    held = [replace(each, action=_held(each.action, each.fault, reasons)) for each in findings]
+    first: dict[object, Finding] = {}
+    for finding in sorted(held, key=urgency, reverse=True):
+        first.setdefault((finding.fault, finding.location, finding.shaft), finding)
     return list(first.values())
 
 
 def _disagreements(
-    prediction: Prediction, found: Evidence, findings: list[Finding]
-) -> tuple[list[str], list[str]]:
-    """Those that put the answer in doubt, and those that are only worth telling."""
-    answer, shown = prediction.answer, ", ".join(named(f.fault, f.location) for f in findings)
+    prediction: Prediction, checked: Sequence[str], findings: list[Finding]
+) -> Iterator[Reason]:
+    fault, location = prediction.answer.get("fault"), prediction.answer.get("location")
+    shown = ", ".join(named(finding.fault, finding.location) for finding in findings)
     if prediction.says_healthy and findings:
-        return [f"The model answers healthy, but the signal shows: {shown}."], []
-    fault, location = answer.get("fault"), answer.get("location")
-    if fault not in found.checked:
-        return [], []
-    places = {finding.location for finding in findings if finding.fault == fault}
-    is_elsewhere = fault == "bearing" and location in PLACE_NAMES and not places & {location, None}
-    if is_elsewhere if places else any(finding.action != "watch" for finding in findings):
-        return [f"The model answers {named(fault or '', location)}, but the signal shows: {shown}."], []
-    if not places:
-        return [], [f"The model answers {named(fault or '', location)}, but no line shows that clearly."]
-    return [], []
-
-
-def _verdict(
-    prediction: Prediction, status: Status, findings: list[Finding], zone: Zone | None, checked: list[str]
-) -> str:
-    answer = prediction.answer
-    fault, state = answer.get("fault"), answer.get("state")
-    what = named(fault or "faulty", answer.get("location"), answer.get("severity"))
-    if prediction.health is not None:
-        said = "It has changed since its baseline" if prediction.health > 1 else "It runs as in its baseline"
-        said += f", with {'' if status == 'ok' else 'a possible '}{what}" if fault else ""
-    elif prediction.says_healthy:
-        said = "Healthy" if status == "ok" else "No fault found"
-        said += f" (checked for {', '.join(map(named, checked))})" if checked else ""
-    elif fault or state:
-        said = f"Possibly {what}" if status != "ok" else f"Faulty: {what}" if fault else "Faulty"
-    else:
-        given = ", ".join(f"{level} is {value}" for level, value in answer.items() if value)
-        said = f"Its {given}" if given else "No answer can be given"
-    if status == "unfamiliar":
-        said = f"Unlike what the model knows. Its best guess: {said[0].lower()}{said[1:]}"
-    others = [
-        named(f.fault, f.location)
-        for f in findings
-        if (f.fault, f.location) != (fault, answer.get("location"))
-    ]
-    also = " also" if fault else ""
-    sentences = [said, others and f"The signal{also} shows {', '.join(others)}"]
-    sentences.append(f"Vibration is in zone {zone}" if zone in ZONE_ACTIONS else "")
-    return " ".join(f"{sentence}." for sentence in sentences if sentence)
-
-
-def _next_step(action: Action, prediction: Prediction, findings: list[Finding], reasons: list[str]) -> str:
-    if action == "measure_again":
-        return reasons[0]
-    step = STEPS[action]
-    if action == "plan_repair":
-        called_for = prediction.answer.get("fault") if prediction.action == action else None
-        step = REPAIRS.get(called_for or (findings[0].fault if findings else ""), step)
-    return f"{step} {reasons[0]}" if reasons and action == "watch" else step
+        yield SignalDisagrees("healthy", shown)
+    elif fault and fault in checked:
+        places = {finding.location for finding in findings if finding.fault == fault}
+        is_elsewhere = fault == "bearing" and location in PLACE_NAMES and not places & {location, None}
+        if is_elsewhere if places else any(finding.action != "watch" for finding in findings):
+            yield SignalDisagrees(named(fault, location), shown)
+        elif not places:
+            yield NoLineShowsIt(named(fault, location))

@@ -48,7 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # The matrices are small, and the cores are better spent on recordings. numpy reads this on import.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from motorfm.diagnosis.batch import Failure, diagnose_cases
     from motorfm.diagnosis.heads.baseline import place_name
     from motorfm.diagnosis.loading import load

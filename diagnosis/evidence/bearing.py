@@ -22,8 +22,8 @@ from motorfm.backbone.view1.spectra import ALL_BANDS, ENVELOPES
 from motorfm.backbone.view1.vibration import CAGE_HARMONICS
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray
+from motorfm.diagnosis.evidence.expected_lines import described, marked
 from motorfm.diagnosis.evidence.impacts import PLAUSIBLE_ORDERS, is_supply, stray_comb
-from motorfm.diagnosis.evidence.marks import described, marked
 from motorfm.diagnosis.features import Features
 from motorfm.diagnosis.result import Examination, Finding, Line, Trace
 

@@ -21,7 +21,7 @@ from motorfm.diagnosis.heads.channels import Channel, bind, channels_of, narrowe
 from motorfm.diagnosis.heads.norms import Norms
 from motorfm.diagnosis.loading import load
 from motorfm.diagnosis.model import Model
-from motorfm.diagnosis.verdict import named
+from motorfm.diagnosis.wording import named
 
 FALSE_ALARM_RATE = 0.01
 ENOUGH_RECORDINGS = 5

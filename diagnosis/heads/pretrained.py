@@ -133,6 +133,8 @@ def _weighed(
     finding: Finding, is_clear: bool, answers: dict[str, dict[str, float]], kurtosis: float
 ) -> _Candidate:
     question = {"bearing": "bearing", "current_unbalance": "winding"}.get(finding.fault)
+    if not question and finding.fault not in answers.get("rotor", ()):
+        return _Candidate(finding, is_clear, 0.9 if is_clear else 0.1, 1)
     if question:
         sound = answers[question]["sound"]
         ours = answers[question].get(finding.location or "", 1 - sound)

@@ -4,7 +4,7 @@ import math
 
 from motorfm.diagnosis.heads.baseline import place_name
 from motorfm.diagnosis.result import Diagnosis
-from motorfm.diagnosis.verdict import named
+from motorfm.diagnosis.wording import named
 
 LISTED_CHANNELS = 8
 

@@ -75,9 +75,9 @@ def test_zone_d_calls_for_action_whatever_the_model_says(shipped):
 @pytest.mark.parametrize(
     ("facts", "reason"),
     [
-        ({"power_kw": 5}, "from 15 kW"),
+        ({"power_kw": 15}, "above 15 kW"),
         ({"rpm": 60}, "120 to"),
-        ({"unit": "V"}, "give the unit"),
+        ({"unit": "V"}, "give `unit`"),
         ({"mounting": None}, "mounting"),
         ({"power_kw": 500}, "is group 1"),
         ({"rate": 2000}, "does not cover"),

@@ -158,9 +158,9 @@ def test_a_speed_that_is_far_off_never_gives_a_wrong_answer_with_status_ok(shipp
 
 def test_a_long_recording_gets_the_same_answer_on_one_thread_as_on_several():
     long, model = recording(np.tile(samples("inner", seconds=4), 25)), motorfm.load()
-    model.extractor.threads = 1
+    model.threads = 1
     alone = model.diagnose(long)
-    model.extractor.threads = 2
+    model.threads = 2
     assert model.diagnose(long) == alone
     assert answer(alone) == ("faulty", "bearing", "inner")
 

@@ -1,0 +1,72 @@
+"""Overall measures of a signal: RMS, peak, kurtosis and velocity."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from motorfm.backbone.measurements.spectra import Spectra
+from motorfm.data_registry.recording import FloatArray
+
+VELOCITY_TOP_HZ = 1000
+# ISO 20816-3 measures from 10 Hz, and from 2 Hz on a machine this slow.
+SLOW_RPM = 600
+# Below this bin, the taper leaks what is left of the offset.
+FIRST_CLEAN_BIN = 2
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Sums over each channel's samples, which add up from one part of a recording to the next."""
+
+    samples: int
+    peaks: FloatArray
+    squares: FloatArray
+    fourths: FloatArray
+
+    @classmethod
+    def of(cls, samples: FloatArray) -> Self:
+        """About the mean of `samples` (channels, samples)."""
+        centred = samples - samples.mean(-1, keepdims=True)
+        peaks = np.maximum(centred.max(-1), -centred.min(-1))
+        # In units of the peak, a fourth power neither overflows nor vanishes in single precision.
+        centred *= 1 / np.maximum(peaks, np.float32(1e-30))[:, None]
+        squares, units = np.square(centred, out=centred), np.square(peaks, dtype=float)
+        return cls(samples.shape[1], peaks, squares.sum(-1) * units, np.vecdot(squares, squares) * units**2)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        peaks = np.maximum(self.peaks, other.peaks)
+        return Moments(
+            self.samples + other.samples, peaks, self.squares + other.squares, self.fourths + other.fourths
+        )
+
+    @property
+    def rms(self) -> FloatArray:
+        return np.sqrt(np.maximum(self.squares / self.samples, 1e-100))
+
+    @property
+    def kurtosis(self) -> FloatArray:
+        return self.fourths / self.samples / self.rms**4
+
+
+@dataclass(frozen=True)
+class Velocity:
+    rms_mm_s: FloatArray  # (channels,), over as much of the standard's band as the spectra hold
+    covers_band: bool
+
+
+def velocity_band_hz(rpm: float | None) -> tuple[int, int]:
+    return (2 if rpm and rpm <= SLOW_RPM else 10), VELOCITY_TOP_HZ
+
+
+def to_velocity(acceleration: FloatArray, hz: FloatArray) -> FloatArray:
+    """From m/s² at `hz` to mm/s."""
+    return acceleration * 1000 / (2 * np.pi * hz)
+
+
+def measure_velocity(spectra: Spectra, rpm: float | None) -> Velocity:
+    first, last = (round(hz / spectra.step_hz) for hz in velocity_band_hz(rpm))
+    start = max(first, FIRST_CLEAN_BIN)
+    power = spectra.power[:, start : last + 1]
+    gains = to_velocity(np.ones(1), np.arange(start, start + power.shape[1]) * spectra.step_hz)
+    return Velocity(spectra.rms * np.sqrt(power @ gains**2), power.shape[1] == last + 1 - first)

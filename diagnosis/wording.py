@@ -1,0 +1,89 @@
+"""A diagnosis in plain sentences: the verdict, and the next step."""
+
+from collections.abc import Sequence
+
+from motorfm.diagnosis.evidence.zones import ZONE_ACTIONS, Zone
+from motorfm.diagnosis.prediction import Prediction
+from motorfm.diagnosis.reasons import Reason
+from motorfm.diagnosis.result import Action, Finding, Status
+
+FAULT_NAMES = {
+    "bearing": "bearing defect",
+    "current_unbalance": "current unbalance",
+    "broken_bar": "broken rotor bar",
+    "eccentricity": "rotor eccentricity",
+}
+PLACE_NAMES = {"inner": "inner race", "outer": "outer race", "ball": "rolling element"}
+REPAIRS = {
+    "bearing": "Plan to replace the bearing, and measure often until then.",
+    "unbalance": "Clean and inspect the rotor, then balance it.",
+    "misalignment": "Check the coupling and the alignment.",
+    "looseness": "Check the bolts, the base and the bearing's fit.",
+    "current_unbalance": "Measure the supply voltages, then test the winding and its connections.",
+    "broken_bar": "Avoid heavy starts, and plan to inspect the rotor.",
+}
+STEPS: dict[Action, str] = {
+    "none": "Nothing to do. Measure again at the usual interval.",
+    "watch": "Measure again soon, and watch whether it grows.",
+    "plan_repair": "Plan a repair, and measure often until then.",
+    "act_now": "Stop the machine or reduce its load as soon as that is safe, and inspect it.",
+}
+
+
+def named(fault: str, location: str | None = None, severity: str | None = None) -> str:
+    """Such as "bearing defect (inner race)"."""
+    details = [PLACE_NAMES.get(detail, detail.replace("_", " ")) for detail in (location, severity) if detail]
+    return FAULT_NAMES.get(fault, fault.replace("_", " ")) + (f" ({', '.join(details)})" if details else "")
+
+
+def verdict_sentence(
+    prediction: Prediction,
+    status: Status,
+    doubts: Sequence[Reason],
+    findings: Sequence[Finding],
+    zone: Zone | None,
+    checked: Sequence[str],
+) -> str:
+    answer, effects = prediction.answer, {reason.effect for reason in doubts}
+    fault, state = answer.get("fault"), answer.get("state")
+    what = named(fault or "faulty", answer.get("location"), answer.get("severity"))
+    if not any(answer.values()) and prediction.health is None:
+        said = "No running machine was heard" if "no_machine" in effects else "No answer can be given"
+    elif prediction.health is not None:
+        same = "It runs as in its baseline" if status == "ok" else "No rise over its baseline could be shown"
+        said = "It has changed since its baseline" if prediction.health > 1 else same
+        said += f", with {'' if status == 'ok' else 'a possible '}{what}" if fault else ""
+    elif prediction.says_healthy and status == "ok":
+        said = "Healthy" + (f" (checked for {', '.join(map(named, checked))})" if checked else "")
+    elif prediction.says_healthy:
+        is_large = "unusual" in effects and not findings
+        said = "Not shown to be healthy" + ": something large is unexplained" * is_large
+    elif fault or state:
+        said = f"Possibly {what}" if status != "ok" else f"Faulty: {what}" if fault else "Faulty"
+    else:
+        given = ", ".join(
+            f"{level} is {'possibly ' * (status != 'ok')}{word}" for level, word in answer.items() if word
+        )
+        said = f"Its {given}"
+    own = fault, answer.get("location")
+    others = dict.fromkeys(named(f.fault, f.location) for f in findings if (f.fault, f.location) != own)
+    sentences = [
+        "Unlike what the model knows" * (status == "unfamiliar"),
+        said,
+        others and f"The signal{' also' * bool(fault)} shows {', '.join(others)}",
+        f"Vibration is in zone {zone}" * (zone in ZONE_ACTIONS),
+    ]
+    return " ".join(f"{sentence}." for sentence in sentences if sentence)
+
+
+def next_step(
+    action: Action, prediction: Prediction, findings: Sequence[Finding], doubts: Sequence[Reason]
+) -> str:
+    if action == "measure_again":
+        return doubts[0].sentence()
+    step = STEPS[action]
+    if action == "plan_repair":
+        faults = [prediction.answer.get("fault")] * (prediction.action == action)
+        faults += [finding.fault for finding in findings if finding.action == action]
+        step = next((REPAIRS[fault] for fault in faults if fault in REPAIRS), step)
+    return f"{step} {doubts[0].sentence()}" if doubts and action == "watch" else step
