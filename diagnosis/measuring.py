@@ -111,8 +111,8 @@ def _measure_vibration(group: ChannelGroup, recording: Recording, how: Measuring
 def _observe(group: ChannelGroup, recording: Recording, span: tuple[int, int], how: Measuring) -> Observation:
     machine = recording.machine
     stretch = measure_stretch(group, machine, *span)
-    if not machine.rpm:
-        return Observation(group, machine, stretch, None, None, False)
+    if not machine.rpm or machine.rpm / 60 < 6 * stretch.spectra.step_hz:
+        return Observation(group, machine, stretch, None, machine.rpm and machine.rpm / 60, False)
     step_hz = stretch.spectra.fine_step_hz
     rate, error = exact_rate(stretch.spectra.ratios, machine.rpm / 60 / step_hz, 0.01)
     return Observation(group, machine, stretch, None, rate * step_hz, error < 0.005 * rate)

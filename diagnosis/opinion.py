@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+import numpy as np
+
 from motorfm.diagnosis.evidence.bearing import examine_bearings
 from motorfm.diagnosis.features import Reading
 from motorfm.diagnosis.measuring import Measurements
@@ -94,5 +96,9 @@ def with_bearing_rules(measured: Measurements, reading: Reading) -> Measurements
             examine_bearings(features, machine, found, False)
             if machine.bearings and all(reason.effect != "unchecked" for reason in result.evidence.reasons):
                 found.checked.append("bearing")
+            speeds = np.exp(features.blocks["speed"][:, 0, 0])
+            steadied = np.sort([speeds[:-2], speeds[1:-1], speeds[2:]], 0)[1]
+            if len(steadied) and steadied.max() > 1.02 * steadied.min():
+                found.doubts.append("The speed drifts. Record while it holds steady.")
         groups.append(replace(result, evidence=combined(as_evidence(found), result.evidence)))
     return Measurements(measured.recording, groups)

@@ -52,6 +52,7 @@ class Moments:
 @dataclass(frozen=True)
 class Velocity:
     rms_mm_s: FloatArray  # (channels,), over as much of the standard's band as the spectra hold
+    bins: slice  # of the spectra, which it was summed over
     covers_band: bool
 
 
@@ -69,4 +70,6 @@ def measure_velocity(spectra: Spectra, rpm: float | None) -> Velocity:
     start = max(first, FIRST_CLEAN_BIN)
     power = spectra.power[:, start : last + 1]
     gains = to_velocity(np.ones(1), np.arange(start, start + power.shape[1]) * spectra.step_hz)
-    return Velocity(spectra.rms * np.sqrt(power @ gains**2), power.shape[1] == last + 1 - first)
+    return Velocity(
+        spectra.rms * np.sqrt(power @ gains**2), slice(start, last + 1), power.shape[1] == last + 1 - first
+    )

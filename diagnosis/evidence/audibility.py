@@ -68,6 +68,6 @@ def turns(seen: Observation) -> float:
 def bearing_gaps(seen: Observation) -> Iterator[Reason]:
     """Why a bearing's defect could have gone unseen."""
     if seen.shaft_hz and turns(seen) < FEWEST_TURNS:
-        yield TooFewTurns(turns(seen), max(1, 10 / seen.shaft_hz))
+        yield TooFewTurns(turns(seen), max(1, round(10 / seen.shaft_hz, 1)))
     if (reaches_hz := float(seen.held_hz.max())) < RINGING_HZ:
         yield BandTooNarrow(round(reaches_hz, -1), RINGING_HZ)

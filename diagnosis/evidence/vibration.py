@@ -5,6 +5,7 @@ from dataclasses import replace
 from motorfm.diagnosis.evidence.audibility import bearing_gaps
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import examine_rotor
+from motorfm.diagnosis.evidence.unexplained import unexplained
 from motorfm.diagnosis.result import Evidence, combined
 
 
@@ -17,4 +18,4 @@ def examine(seen: Observation) -> Evidence:
     )
     if gaps:
         found = replace(found, checked=[fault for fault in found.checked if fault != "bearing"])
-    return found
+    return replace(found, reasons=[*found.reasons, *unexplained(seen, found)])

@@ -1,0 +1,105 @@
+"""What is large though no finding accounts for it. A fault that no rule names must not pass as healthy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from motorfm.backbone.measurements.levels import FIRST_CLEAN_BIN
+from motorfm.backbone.measurements.spectra import LINE_POWER, PLAIN
+from motorfm.diagnosis.evidence.observation import Observation
+from motorfm.diagnosis.evidence.rotor import LARGE_SHARE
+from motorfm.diagnosis.evidence.zones import large_mm_s
+from motorfm.diagnosis.reasons import Reason
+from motorfm.diagnosis.result import Evidence
+
+# About 1 g RMS. A sound motor's housing stays several times below it.
+HIGH_ACCELERATION = 10.0
+# That of steady noise is 3.
+HIGH_KURTOSIS = 6.0
+# With no unit, only lines up to this order are held against a machine. Gears and vanes lead above it.
+ROTOR_ORDERS, USUAL_SHAFT_HZ = 3.3, 30
+
+
+@dataclass(frozen=True)
+class HighVelocity(Reason):
+    channel: str
+    mm_s: float
+    limit_mm_s: float
+    line_hz: float
+    effect = "unusual"
+    text = (
+        "The velocity on {channel} is high, {mm_s:.1f} mm/s RMS against {limit_mm_s:g}, and no fault "
+        "accounts for it. Look for what runs at {line_hz:.1f} Hz, its largest line. If this is usual for the "
+        "machine, give its `limits` or learn a baseline."
+    )
+
+
+@dataclass(frozen=True)
+class LeadingLine(Reason):
+    channel: str
+    line_hz: float
+    share: float
+    effect = "unusual"
+    text = (
+        "A line at {line_hz:.1f} Hz is {share:.0%} of the RMS on {channel}, and no fault accounts for it. "
+        "Give `unit`, so that its size can be judged."
+    )
+
+
+@dataclass(frozen=True)
+class HighAcceleration(Reason):
+    channel: str
+    m_s2: float
+    effect = "unusual"
+    text = (
+        "The acceleration on {channel} is high, {m_s2:.0f} m/s² RMS, and no fault accounts for it. Check the "
+        "lubrication, and `unit` and `scale`. If this is usual for the machine, learn a baseline."
+    )
+
+
+@dataclass(frozen=True)
+class Impacts(Reason):
+    channel: str
+    kurtosis: float
+    effect = "unusual"
+    text = (
+        "There are impacts on {channel}, with a kurtosis of {kurtosis:.1f}, and no fault accounts for them. "
+        "Listen for knocks, and check the sensor's mounting. If they are usual here, learn a baseline."
+    )
+
+
+def unexplained(seen: Observation, found: Evidence) -> Iterator[Reason]:
+    """Each kind for its worst channel."""
+    faults, names = {finding.fault for finding in found.findings}, seen.group.names
+    # A bearing's defect adds little velocity until it is about to fail.
+    if not faults - {"bearing"}:
+        yield from _high_velocity(seen) if seen.velocity else _leading_line(seen)
+    if faults - {"unbalance", "misalignment"}:
+        return
+    if seen.group.unit and (rms := seen.spectra.rms).max() > HIGH_ACCELERATION and not faults:
+        yield HighAcceleration(names[rms.argmax()], float(rms.max()))
+    if (kurtosis := seen.moments.kurtosis).max() > HIGH_KURTOSIS:
+        yield Impacts(names[kurtosis.argmax()], float(kurtosis.max()))
+
+
+def _high_velocity(seen: Observation) -> Iterator[Reason]:
+    assert seen.velocity
+    velocities, limit = seen.velocity.rms_mm_s, large_mm_s(seen.machine)
+    if velocities.max() > limit:
+        row, step_hz = int(velocities.argmax()), seen.spectra.step_hz
+        power = seen.spectra.power[row, seen.velocity.bins]
+        hz = (seen.velocity.bins.start + np.arange(len(power))) * step_hz
+        yield HighVelocity(
+            seen.group.names[row], float(velocities[row]), limit, float(hz[(power / hz**2).argmax()])
+        )
+
+
+def _leading_line(seen: Observation) -> Iterator[Reason]:
+    step_hz, first = seen.spectra.fine_step_hz, 2 * FIRST_CLEAN_BIN
+    power = seen.spectra.fine[
+        :, PLAIN, first : first + 1 + int(ROTOR_ORDERS * (seen.shaft_hz or USUAL_SHAFT_HZ) / step_hz)
+    ]
+    if (share := float(power.max() * LINE_POWER) ** 0.5) > LARGE_SHARE:
+        row, at = divmod(int(power.argmax()), power.shape[1])
+        yield LeadingLine(seen.group.names[row], (first + at) * step_hz, min(share, 1))
