@@ -44,7 +44,7 @@ def assemble(contents: Contents, facts: Mapping[str, Any], source: str = "") -> 
     doubts: list[str] = []
     known = {name: facts[name] for name in MACHINE_FACTS if name in facts}
     known["rpm"] = overriding("speed", "rpm", facts.get("rpm"), contents.rpm, warnings)
-    machine = Machine(**known, bearings=bearings_from(facts))
+    machine = Machine(**known, bearings=bearings_from(facts, warnings))
     channels = choose_channels(contents, facts, warnings)
     groups: list[ChannelGroup] = []
     for signals in contents.signals:

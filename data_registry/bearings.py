@@ -1,12 +1,13 @@
 """A bearing's defect rates, from its designation, its geometry or stated orders."""
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
 from typing import Any
 
-from motorfm.data_registry.bearing_table import GEOMETRIES
+from motorfm.data_registry.designations import GEOMETRIES, inside_of, split_designations
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.machine import Bearing
 from motorfm.data_registry.spelling import quoted
@@ -16,10 +17,6 @@ RATES = ("bpfo", "bpfi", "ball", "ftf")
 AGREEMENT = 0.03
 # bpfo + bpfi is the number of rolling elements. Far more means that the rates were given in hertz.
 MOST_ELEMENTS = 100
-# An optional maker, the basic designation, and suffixes for seals, shields, clearance or grease.
-DESIGNATION = re.compile(
-    r"(?:(?:SKF|FAG|NSK|NTN|KOYO|NACHI|TIMKEN|SNR|ZKL|KG|LDK|MB|REXNORD)[ -]?)?([A-Z]*)[ -]?(\d+)(.*)"
-)
 
 
 def from_geometry(
@@ -36,91 +33,97 @@ def from_geometry(
             "geometry must be the number of rolling elements, their diameter, the larger pitch diameter "
             "and, if not zero, the contact angle in degrees, such as 9,7.94,39.04."
         )
-    ratio = element_diameter / pitch_diameter * math.cos(math.radians(contact_angle))
-    cage = (1 - ratio) / 2
-    ball = pitch_diameter / element_diameter * (1 - ratio**2)
-    return Bearing(elements * cage, elements * (1 - cage), ball, cage, name)
+    return replace(_kinematic(elements, element_diameter, pitch_diameter, contact_angle), name=name)
 
 
 def from_designation(designation: str) -> Bearing:
-    size = _listed_size(designation)
-    if size is None:
-        raise InputError(
-            f"Bearing {quoted(designation)} is not in the table. "
-            "Give its `geometry` (elements,element "
-            "diameter,pitch diameter, such as 9,7.94,39.04) or the defect rates from its maker's catalogue "
-            f"as `orders` (bpfo,bpfi,ball,ftf). The table has {', '.join(GEOMETRIES)}.",
-            "bearing",
-        )
-    return from_geometry(*GEOMETRIES[size], name=size)
+    inside = inside_of(designation)
+    if inside is None:
+        raise InputError(_unknown(designation), "bearing")
+    return replace(_kinematic(*inside.geometry), name=inside.size, spread=inside.spread)
 
 
-def bearings_from(facts: Mapping[str, Any]) -> tuple[Bearing, ...]:
-    """The bearings that parsed `facts` describe. Stated rates take the place of the table's."""
-    designations = [name for name in facts.get("bearing", ()) if name]
-    stated = _stated_bearing(facts)
-    if stated is None:
-        return tuple(dict.fromkeys(map(from_designation, designations)))
-    listed = list(dict.fromkeys(from_designation(name) for name in designations if _listed_size(name)))
-    unlisted = [name for name in designations if not _listed_size(name)]
-    if len(unlisted) > 1:
-        from_designation(unlisted[1])  # the stated rates can stand for one of them only
-    if unlisted or not listed:
-        return (*listed, replace(stated, name="".join(unlisted)))
-    for bearing in listed:
-        if not _disagreement(stated, bearing):
-            return tuple(_merged(stated, other) if other is bearing else other for other in listed)
-    raise InputError(
-        f"The stated defect rates contradict bearing {listed[0].name}: {_disagreement(stated, listed[0])}. "
-        "Give the designation or the rates, not both."
+def bearings_from(facts: Mapping[str, Any], warnings: list[str]) -> tuple[Bearing, ...]:
+    """The bearings that parsed `facts` describe. Stated rates take the place of a designation's."""
+    names = list(
+        dict.fromkeys(name for text in facts.get("bearing", ()) for name in split_designations(text))
+    )
+    unknown = [name for name in names if not inside_of(name)]
+    guesses = list(dict.fromkeys(from_designation(name) for name in names if name not in unknown))
+    bearings = []
+    for stated in _stated_bearings(facts):
+        guess = min(guesses, key=partial(_distance, stated), default=None)
+        if guess and not _disagreement(stated, guess):
+            guesses.remove(guess)
+            bearings.append(_merged(stated, guess))
+        elif unknown or not guess:
+            bearings.append(replace(stated, name=unknown.pop(0) if unknown else ""))
+        elif guess.name in GEOMETRIES:
+            raise InputError(
+                f"The stated defect rates contradict bearing {guess.name}: {_disagreement(stated, guess)}. "
+                "Give the designation or the rates, not both."
+            )
+        else:
+            warnings.append(f"The stated defect rates are unusual for a {guess.name}. Both were tried.")
+            bearings.append(stated)
+    warnings += map(_unknown, unknown)
+    return tuple(dict.fromkeys([*bearings, *guesses]))
+
+
+def _unknown(designation: str) -> str:
+    return (
+        f"Bearing {quoted(designation)} is not a standard designation, so its rates are not known. "
+        "If you have them, give its `geometry` or its maker's `orders`."
     )
 
 
-def _listed_size(designation: str) -> str | None:
-    # A spreadsheet may have formatted 6205 as a number with its thousands apart.
-    match = DESIGNATION.fullmatch(re.sub(r"^(\d\d?)[,. ](?=\d{3}\b)", r"\1", designation.upper()))
-    if not match:
-        return None
-    size = match[1] + match[2]
-    if size.endswith("2") and size not in GEOMETRIES and match[3].startswith(("RS", "Z", "RZ")):
-        size = size[:-1]  # 62052RS is a 6205 with two seals
-    return size if size in GEOMETRIES else None
+def _kinematic(elements: float, element_diameter: float, pitch_diameter: float, angle: float) -> Bearing:
+    ratio = element_diameter / pitch_diameter * math.cos(math.radians(angle))
+    cage = (1 - ratio) / 2
+    ball = pitch_diameter / element_diameter * (1 - ratio**2)
+    return Bearing(elements * cage, elements * (1 - cage), ball, cage)
 
 
-def _stated_bearing(facts: Mapping[str, Any]) -> Bearing | None:
-    sources = []
-    if any(rate in facts for rate in RATES):
-        sources.append(Bearing(**{rate: facts.get(rate) for rate in RATES}))  # type: ignore[arg-type]
-    if "bsf" in facts:
-        sources.append(Bearing(ball=2 * facts["bsf"]))
-    if "orders" in facts:
-        sources.append(Bearing(*facts["orders"]))
-    if "geometry" in facts:
-        sources.append(from_geometry(*facts["geometry"]))
-    if not sources:
-        return None
-    bearing = sources[0]
-    for other in sources[1:]:
-        if clash := _disagreement(bearing, other):
-            raise InputError(
-                f"The defect rates contradict each other: {clash}. State each rate once; ball is twice bsf."
-            )
-        bearing = _merged(bearing, other)
-    _check_kinematics(bearing)
-    return bearing
+def _stated_bearings(facts: Mapping[str, Any]) -> list[Bearing]:
+    """Different ways of stating rates describe one bearing. A way that is repeated adds another."""
+    ways = [
+        [Bearing(*map(facts.get, RATES))] if facts.keys() & RATES else [],  # type: ignore[arg-type]
+        [Bearing(ball=2 * facts["bsf"])] if "bsf" in facts else [],
+        [Bearing(*orders) for orders in facts.get("orders", ())],
+        [from_geometry(*geometry) for geometry in facts.get("geometry", ())],
+    ]
+    bearings = []
+    for sources in zip_longest(*ways):
+        bearing = Bearing()
+        for other in filter(None, sources):
+            if clash := _disagreement(bearing, other):
+                raise InputError(
+                    f"The defect rates contradict each other: {clash}. "
+                    "State each rate once; ball is twice bsf."
+                )
+            bearing = _merged(bearing, other)
+        _check_kinematics(bearing)
+        bearings.append(bearing)
+    return bearings
+
+
+def _distance(one: Bearing, other: Bearing) -> float:
+    pairs = ((getattr(one, rate), getattr(other, rate)) for rate in RATES)
+    return max((abs(a / b - 1) for a, b in pairs if a and b), default=0)
 
 
 def _disagreement(one: Bearing, other: Bearing) -> str:
     for rate in RATES:
         a, b = getattr(one, rate), getattr(other, rate)
-        if a and b and abs(a / b - 1) > AGREEMENT:
+        if a and b and abs(a / b - 1) > max(AGREEMENT, other.spread):
             return f"{rate} is {a:.4g} by one and {b:.4g} by the other"
     return ""
 
 
 def _merged(first: Bearing, second: Bearing) -> Bearing:
     rates = {rate: getattr(first, rate) or getattr(second, rate) for rate in RATES}
-    return Bearing(**rates, name=first.name or second.name)
+    spread = 0 if first.bpfo and first.bpfi else second.spread
+    return Bearing(**rates, name=first.name or second.name, spread=spread)
 
 
 def _check_kinematics(bearing: Bearing) -> None:

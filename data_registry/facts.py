@@ -57,7 +57,7 @@ FACTS = {
         Fact("sample_rate", float, "samples per second of each channel", unit="Hz", usual=(1000, 1e10)),
         Fact("quantity", str, f"{', '.join(QUANTITIES[:-1])} or ignore", True, QUANTITIES),
         Fact("unit", str, "unit of the samples after scaling: g, m/s2, mm/s, in/s, A or V", True),
-        Fact("scale", float, "factor that the samples are multiplied by", True, allowed=(-1e15, 1e15)),
+        Fact("scale", float, "factor that the samples are multiplied by", True, allowed=(-1e9, 1e9)),
         Fact("channels", str, "names for all of the file's channels, in order", True),
         Fact("channel", str, "a channel to use, by name or by number from 1", True),
         Fact("start_s", float, "use the recording from this second on", unit="s", allowed=(0, 1e9)),
@@ -69,8 +69,8 @@ FACTS = {
         Fact("time", datetime, "when it was recorded, such as 2024-03-01T14:30"),
         Fact("repaired", datetime, "when it was last repaired, which starts its trend afresh"),
         Fact("bearing", str, "a bearing's designation, such as 6205-2RS", True),
-        Fact("orders", tuple, "defect rates in multiples of shaft speed: bpfo,bpfi,ball,ftf"),
-        Fact("geometry", tuple, "a bearing's elements,element diameter,pitch diameter[,contact angle]"),
+        Fact("orders", tuple, "defect rates in multiples of shaft speed: bpfo,bpfi,ball,ftf", True),
+        Fact("geometry", tuple, "a bearing's elements,element diameter,pitch diameter[,contact angle]", True),
         _order("bpfo", "outer-race defect rate"),
         _order("bpfi", "inner-race defect rate"),
         _order("ball", "ball defect rate, which is twice the spin rate"),
@@ -82,7 +82,7 @@ FACTS = {
         _speed("rated_rpm", "speed on the nameplate"),
         Fact("rated_current", float, "current on the nameplate, in amperes", unit="A"),
         Fact("power_kw", float, "power on the nameplate, in kilowatts", unit="kW"),
-        Fact("machine_group", int, "ISO 20816-3 group: 1 above 300 kW, 2 from 15 kW", allowed=(1, 2)),
+        Fact("machine_group", int, "ISO 20816-3 group: 1 above 300 kW, 2 above 15 kW", allowed=(1, 2)),
         Fact("mounting", str, "rigid or flexible, for the ISO 20816-3 zone", choices=("rigid", "flexible")),
         Fact("limits", tuple, "your own A/B,B/C,C/D zone limits in mm/s, such as 1.4,2.8,4.5"),
         Fact("asset", str, "the machine's name"),
@@ -134,6 +134,8 @@ def parse_fact(fact: Fact, value: Any, decimal_comma: bool = False) -> Any:
         return _parse_teeth(value)
     values = value if _is_list(value) else [value]
     pieces = [piece for one in values for piece in (one.split("|") if isinstance(one, str) else [one])]
+    if fact.type is tuple and pieces and all(re.fullmatch(r" *\d*[.,]?\d* *", str(one)) for one in pieces):
+        pieces = [pieces]  # lone numbers make up one list
     return tuple(_parse_one(fact, piece, decimal_comma) for piece in pieces) or None
 
 

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.facts import FACTS, parse_facts
 
 
@@ -13,7 +14,7 @@ def add_fact_options(parser: argparse.ArgumentParser) -> None:
     for fact in FACTS.values():
         group.add_argument(
             fact.option,
-            action="append" if fact.several else "store",
+            action="append",
             metavar=fact.unit.upper() or {float: "X", int: "N", tuple: "X,Y,..."}.get(fact.type, "TEXT"),
             help=fact.help + " (repeatable)" * fact.several,
         )
@@ -21,4 +22,8 @@ def add_fact_options(parser: argparse.ArgumentParser) -> None:
 
 def facts_from(args: argparse.Namespace) -> dict[str, Any]:
     """The facts that were given, parsed, as keywords for `read` and `read_manifest`."""
-    return parse_facts({name: getattr(args, name) for name in FACTS})
+    given = {name: values for name in FACTS if (values := getattr(args, name))}
+    for name, values in given.items():
+        if not FACTS[name].several and len(set(values)) > 1:
+            raise InputError(f"`{name}` is given as {' and as '.join(values)}. Give it once.", name)
+    return parse_facts({name: x if FACTS[name].several else x[0] for name, x in given.items()})

@@ -4,14 +4,16 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.bearings import table
 from motorfm import InputError
-from motorfm.data_registry.bearing_table import GEOMETRIES
 from motorfm.data_registry.bearings import bearings_from, from_designation
+from motorfm.data_registry.designations import GEOMETRIES
 from motorfm.data_registry.facts import parse_facts
 
 
-def bearings(**facts):
-    return bearings_from(parse_facts(facts))
+def bearings(notes=None, **facts):
+    # Rows and commands parse their facts, and `read` parses them again.
+    return bearings_from(parse_facts(parse_facts(facts)), [] if notes is None else notes)
 
 
 @pytest.mark.parametrize(
@@ -40,13 +42,67 @@ def test_the_manual_lists_every_entry_with_its_rates_and_a_source():
 
 @pytest.mark.parametrize("spelling", ["skf 6205-2RS1/C3", "6205ZZ", "62052RS", "6205.0", "6,205", "6 205"])
 def test_makers_seals_and_spreadsheets_do_not_change_a_size(spelling):
-    assert from_designation(spelling) == from_designation("6205")
+    assert bearings(bearing=spelling) == (from_designation("6205"),)
 
 
-@pytest.mark.parametrize("unknown", ["6399", "62055", "NU6205"])
-def test_an_unknown_designation_says_how_to_give_the_geometry(unknown):
-    with pytest.raises(InputError, match=r"`geometry`.*`orders`"):
-        bearings(bearing=unknown)
+@pytest.mark.parametrize("unknown", ["62055", "NU6205", "HK 1210", "the big one", "6" * 5000])
+def test_an_unknown_designation_is_a_note(unknown):
+    notes = []
+    assert bearings(notes, bearing=[unknown, "6205"]) == (from_designation("6205"),)
+    assert re.search(r"`geometry`.*`orders`", *notes)
+
+
+def test_the_rule_holds_every_tabled_standard_size_without_its_entry(monkeypatch):
+    sizes = [name for name in GEOMETRIES if not name.startswith(("ER", "UER", "ZA"))]
+    published = {name: from_designation(name).bpfo for name in sizes}
+    monkeypatch.setattr("motorfm.data_registry.designations.GEOMETRIES", {})
+    for name, bpfo in published.items():
+        guess = from_designation(name)
+        assert bpfo == pytest.approx(guess.bpfo, rel=guess.spread), name
+
+
+def test_every_type_of_bearing_gets_a_range_of_possible_rates():
+    names = "608 62/28 618/500 16004 4206 7310BEP 3208A 2210 NJ2216E NN3020K NCF2920 NA4905 23144CC"
+    for name in [
+        *names.split(),
+        "6312 C3",
+        "NU 316",
+        "22220 EK",
+        "C2220",
+        "32210",
+        "51110",
+        "29420",
+        "UCP210",
+    ]:
+        (guess,) = bearings(bearing=name)
+        assert 2 < guess.bpfo <= guess.bpfi + 1e-9 < 40, name
+        assert 0 < guess.spread <= 0.15
+
+
+def test_ranges_hold_most_published_rates():
+    path = Path(__file__).parents[3] / "shared" / "bench" / "bearings.csv"
+    if not path.exists():
+        pytest.skip("needs the table of published rates")
+    *_, total = table(path)
+    _, _, widest, _, held, *_ = total.strip("|").split("|")
+    assert float(widest) <= 15 and float(held) >= 85
+
+
+@pytest.mark.parametrize(
+    "text", ["6203, 6205", "6203/6205", "6203 6205", "6203-2Z/C3 / SKF 6205", "DE 6203 NDE 6205", "6203+6205"]
+)
+def test_no_bearing_in_a_list_is_lost(text):
+    assert [bearing.name for bearing in bearings(bearing=text)] == ["6203", "6205"]
+
+
+@pytest.mark.parametrize("orders", [["3.05,4.95", "3.585,5.415"], "3,05 4,95|3,585 5,415"])
+def test_repeated_orders_are_several_bearings(orders):
+    assert [bearing.bpfo for bearing in bearings(orders=orders)] == [3.05, 3.585]
+
+
+def test_a_makers_rates_turn_a_range_into_a_point():
+    stated, other = bearings(bearing="6309|NU316", orders="5.35|7.65")
+    assert (stated.name, stated.bpfo, stated.spread, other.name) == ("NU316", 5.35, 0, "6309")
 
 
 @pytest.mark.parametrize(
@@ -56,7 +112,7 @@ def test_an_unknown_designation_says_how_to_give_the_geometry(unknown):
         {"geometry": "9 0,3126 1,537"},
         {"orders": "3.585,5.415,4.714,0.398"},
         {"bpfo": 3.585, "bpfi": 5.415, "bsf": 2.357, "ftf": 0.398},
-        {"bearing": "6399", "geometry": [9, 7.94, 39.04, 0]},
+        {"bearing": "XY99", "geometry": [9, 7.94, 39.04, 0]},
     ],
 )
 def test_geometry_and_orders_give_the_same_bearing(facts):
