@@ -1,23 +1,24 @@
 """Lists of recordings with their facts and labels: a table, a folder, or a public dataset."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from motorfm.data_registry import public
+from motorfm.data_registry import memory, public
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.facts import layered, parse_facts
 from motorfm.data_registry.folders import folder_rows
 from motorfm.data_registry.labels import LEVELS, labels_from
 from motorfm.data_registry.reading import naming
 from motorfm.data_registry.rows import KNOWN_COLUMNS, Row, cases, read_case
-from motorfm.data_registry.sheets import Entry, read_sheet
+from motorfm.data_registry.sheets import Entry, read_sheet, table_entries
 
 __all__ = ["Manifest", "Row", "cases", "likely_typos", "read_case", "read_manifest", "rows_of"]
 
-Manifest = str | os.PathLike[str] | Iterable[Row]
+Manifest = str | os.PathLike[str] | Iterable[Any]
 
 
 def read_manifest(source: str | os.PathLike[str], **default_facts: Any) -> list[Row]:
@@ -37,14 +38,29 @@ def read_manifest(source: str | os.PathLike[str], **default_facts: Any) -> list[
         raise InputError("There is no such file, folder or public dataset. Check the path.")
 
 
-def rows_of(manifest: Manifest) -> list[Row]:
-    """Of a manifest's name, or of rows that were read from one."""
-    if isinstance(manifest, str | os.PathLike):
-        return read_manifest(manifest)
-    rows = list(manifest) if isinstance(manifest, Iterable) else []
-    if not rows or not all(isinstance(row, Row) for row in rows):
-        raise InputError("Give the path of a manifest or a folder, or rows from motorfm.read_manifest.")
-    return rows
+def rows_of(data: Manifest, labels: Iterable[Any] | None = None, **default_facts: Any) -> list[Row]:
+    """Of a manifest's name, of rows that were read from one, or of anything that `memory.unpack` takes.
+
+    `labels`, one for each row, become the column `label`.
+    """
+    if isinstance(data, Iterator):
+        data = list(data)
+    if isinstance(data, str | os.PathLike):
+        rows = read_manifest(data, **default_facts)
+    elif isinstance(data, list | tuple) and all(isinstance(row, Row) for row in data):
+        defaults = parse_facts(default_facts)
+        rows = [replace(row, facts=layered(defaults, row.facts)) for row in data]
+    else:
+        rows = _held_rows(data, parse_facts(default_facts))
+    if not rows:
+        raise InputError(f"There are no recordings. {memory.EXPECTED}")
+    if labels is None:
+        return rows
+    if len(cells := list(map(memory.as_cell, labels))) != len(rows):
+        raise InputError(f"There are {len(rows)} recordings but {len(cells)} labels. Give one for each.")
+    return [
+        replace(row, columns=row.columns | {"label": cell}) for row, cell in zip(rows, cells, strict=True)
+    ]
 
 
 def likely_typos(rows: Sequence[Row]) -> list[str]:
@@ -69,18 +85,39 @@ def _table_rows(path: Path, defaults: dict[str, Any]) -> list[Row]:
     return [_row(path, entry, defaults) for entry in entries]
 
 
+def _held_rows(data: Any, defaults: dict[str, Any]) -> list[Row]:
+    columns, fetches = memory.unpack(data)
+    lengths = {*map(len, columns.values()), *([] if fetches is None else [len(fetches)])}
+    if len(lengths) > 1:
+        raise InputError("The columns differ in length. Give each a value for every recording.")
+    table = [[memory.as_cell(cells[at]) for cells in columns.values()] for at in range(max(lengths))]
+    entries = table_entries(list(columns), table)
+    if fetches is None:
+        return [_row(Path("data"), entry, defaults) for entry in entries]
+    return [
+        memory.HeldRow.of(
+            _labelled(entry, defaults, entry.columns.get("file") or f"row {entry.number}"), fetch
+        )
+        for entry, fetch in zip(entries, fetches, strict=True)
+    ]
+
+
 def _row(manifest: Path, entry: Entry, defaults: Mapping[str, Any]) -> Row:
     source, where, problem = entry.columns["file"], entry.where, entry.problem
     path = Path(os.path.normpath(manifest.parent.absolute() / source.replace("\\", "/")))
-    try:
-        labels = labels_from(entry.columns)
-    except InputError as error:
-        raise InputError(f"row {entry.number}, {error}") from None
-    columns = entry.columns | {level: labels.get(level, "") for level in LEVELS if level in entry.columns}
     if not source:
         problem = f"{where}, column file: the cell is empty. Name a recording, or remove the row."
     elif not os.path.isfile(path):  # noqa: PTH113, since pathlib raises on a name that is too long
         problem = (
             problem or f"{where}, column file: there is no file {path}. Paths start at the manifest's folder."
         )
-    return Row(path, source or where, entry.number, layered(defaults, entry.facts), columns, labels, problem)
+    return replace(_labelled(entry, defaults, source or where), path=path, problem=problem)
+
+
+def _labelled(entry: Entry, defaults: Mapping[str, Any], source: str) -> Row:
+    try:
+        labels = labels_from(entry.columns)
+    except InputError as error:
+        raise InputError(f"row {entry.number}, {error}") from None
+    columns = entry.columns | {level: labels.get(level, "") for level in LEVELS if level in entry.columns}
+    return Row(Path(), source, entry.number, layered(defaults, entry.facts), columns, labels, entry.problem)

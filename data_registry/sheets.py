@@ -44,13 +44,25 @@ def read_sheet(path: Path, needed: str, aliases: Mapping[str, str] = ALIASES) ->
         return None
     table, header_at, decimal_comma = found
     header = list(map(name_of, table[header_at]))
-    if twice := sorted({name for name in header if name in KNOWN_COLUMNS and header.count(name) > 1}):
-        raise InputError(f"row {header_at + 1} has two columns named {twice[0]}. Rename or remove one.")
     lines = [
         (number, cells)
         for number, cells in enumerate(table[header_at + 1 :], header_at + 2)
         if list(map(name_of, cells[:2])) != header[:2] and not _is_decoration(cells, header, needed)
     ]
+    return _entries(path, header, lines, decimal_comma, f"row {header_at + 1}")
+
+
+def table_entries(header: list[str], table: Table) -> list[Entry]:
+    """Of a table that is held in memory. Its rows count from 0, as in Python."""
+    names = [_column_name(cell, ALIASES) for cell in header]
+    return _entries(Path("data"), names, list(enumerate(table)), False, "The table")
+
+
+def _entries(
+    path: Path, header: list[str], lines: list[tuple[int, list[str]]], decimal_comma: bool, head: str
+) -> list[Entry]:
+    if twice := sorted({name for name in header if name in KNOWN_COLUMNS and header.count(name) > 1}):
+        raise InputError(f"{head} has two columns named {twice[0]}. Rename or remove one.")
     dated = [at for at, name in enumerate(header) if name in DATES]
     day_first = day_comes_first(tidy(cells[at]) for _, cells in lines for at in dated if len(cells) > at)
     return [_entry(path, number, header, cells, decimal_comma, day_first) for number, cells in lines]
