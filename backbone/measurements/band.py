@@ -1,10 +1,44 @@
-"""The band that a signal really holds, whatever rate it was stored at."""
+"""The band that a signal really holds, whatever rate it was stored at, from the shape of its floor."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from motorfm.backbone.measurements.spectra import Spectra
+from motorfm.backbone.measurements.spectra import FLOOR_BINS, Spectra
 from motorfm.data_registry.recording import FloatArray
 
+# Bearing impacts ring mostly above this.
+RINGING_HZ = 1800
+# The floor is a median over this many of its blocks, which ignores lines and leaves noise a scatter of 0.4 dB.
+BLOCKS = 16
+# A sensor's own noise is flat. What stands this far above it is the machine.
+OVER_NOISE_DB = 2.0
+FEWEST_FLAT = 4
+# The floors of real machines fall by up to 25 dB from their loudest part to 2 kHz. A filter falls further.
+FILTERED_DB = 30
+DECIBELS = 10 / np.log(10)
 
-def held_hz(spectra: Spectra, quantity: str) -> FloatArray:
-    return np.full(len(spectra.power), spectra.power.shape[-1] * spectra.step_hz)
+
+@dataclass(frozen=True)
+class Band:
+    top_hz: FloatArray  # (signals,): above it lies only a filter's slope or the sensor's own noise
+    is_flat: bool  # every signal's floor is that of white noise, which shows no limit to the band
+
+
+def measure_band(spectra: Spectra, quantity: str) -> Band:
+    signals, blocks = spectra.log_floor.shape
+    width, tops, is_flat = min(BLOCKS, blocks), [], True
+    parts = spectra.log_floor[:, : blocks // width * width].reshape(signals, -1, width)
+    part_hz = width * FLOOR_BINS * spectra.step_hz
+    for levels in DECIBELS * np.sort(parts)[..., width // 2]:
+        # The lowest part is left out, since drift and the skirts of the shaft's line raise it.
+        passed = np.flatnonzero(levels > levels[len(levels) > 1 :].max() - FILTERED_DB)
+        if quantity == "velocity":
+            levels = levels - 2 * DECIBELS * np.log(np.arange(len(levels)) + 0.5)
+        high, last = np.sort(levels[passed[passed * part_hz >= RINGING_HZ]]), passed[-1]
+        if len(high) >= FEWEST_FLAT:
+            raised = passed[levels[passed] > high[len(high) // 2] + OVER_NOISE_DB]
+            last = raised[-1] if len(raised) else last
+        is_flat &= bool(np.ptp(levels) < 2 * OVER_NOISE_DB)
+        tops.append(blocks * FLOOR_BINS * spectra.step_hz if last == len(levels) - 1 else (last + 1) * part_hz)
+    return Band(np.array(tops), is_flat)

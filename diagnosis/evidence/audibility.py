@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from motorfm.backbone.measurements.band import RINGING_HZ
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray
 from motorfm.diagnosis.evidence.observation import Observation
@@ -15,8 +16,14 @@ MAINS_HZ = (50, 60)
 MAINS_TOLERANCE = 0.002
 # Fewer turns than this do not part a defect's rate from the shaft's harmonics.
 FEWEST_TURNS = 6
-# Bearing impacts ring mostly above this.
-RINGING_HZ = 1800
+# Noise alone stays under this ratio to its floor, in all the bins of a stretch.
+LINE_RATIO = 25
+# In fine bins: the taper's side lobes reach this far from a strong line, and what is left of the offset.
+SIDE_LOBES, OFFSET_BINS = np.arange(-12, 13), 6
+# A shorter window parts too few lines to tell a machine from noise.
+SHORTEST_HEARD_S = 0.25
+# That of steady noise is 3.
+STEADY_KURTOSIS = 3.5
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,14 @@ class NoMachine(Reason):
     text = (
         "No running machine was heard: the signal holds only noise or mains hum. "
         "Check that the machine runs, and the sensor, its cable and its mounting."
+    )
+
+
+@dataclass(frozen=True)
+class ShaftOrHum(Reason):
+    text = (
+        "The only lines are at the supply frequency and its multiples, so they may be hum and not the shaft. "
+        "Check that the machine runs, and the sensor's cable."
     )
 
 
@@ -60,6 +75,24 @@ def is_supply(hz: FloatArray | float, multiple: int | None, within_hz: float, ma
     return (abs(given - nearest) < within_hz + MAINS_TOLERANCE * nearest).any(-1)
 
 
+def has_steady_lines(seen: Observation) -> bool:
+    """Whether the spectrum or an envelope has a sharp line that is not hum."""
+    ratios, step_hz = seen.spectra.ratios.max((0, 1)), seen.spectra.fine_step_hz
+    # Where a spectrum ends, its floor falls away from under it. The lowest envelope ends half way up.
+    bins = OFFSET_BINS + np.flatnonzero(ratios[OFFSET_BINS : seen.spectra.power.shape[1]] > LINE_RATIO)
+    summits = bins[ratios.take(bins[:, None] + SIDE_LOBES, mode="clip").max(1) == ratios[bins]]
+    return not is_supply(summits * step_hz, None, step_hz / 2, seen.machine).all()
+
+
+def why_unheard(seen: Observation) -> Reason | None:
+    """A machine shows in lines, in impacts, or in a floor that its structure has shaped."""
+    is_noise = seen.band.is_flat and seen.moments.kurtosis.max() < STEADY_KURTOSIS
+    if not is_noise or seen.spectra.step_hz > 1 / SHORTEST_HEARD_S or has_steady_lines(seen):
+        return None
+    rpm = seen.machine.rpm
+    return ShaftOrHum() if rpm and is_supply(rpm / 60, 1, 0, seen.machine) else NoMachine()
+
+
 def turns(seen: Observation) -> float:
     """Of the shaft, in one window."""
     return (seen.shaft_hz or 0) / seen.spectra.step_hz
@@ -69,5 +102,5 @@ def bearing_gaps(seen: Observation) -> Iterator[Reason]:
     """Why a bearing's defect could have gone unseen."""
     if seen.shaft_hz and turns(seen) < FEWEST_TURNS:
         yield TooFewTurns(turns(seen), max(1, round(10 / seen.shaft_hz, 1)))
-    if (reaches_hz := float(seen.held_hz.max())) < RINGING_HZ:
+    if (reaches_hz := float(seen.band.top_hz.max())) < RINGING_HZ:
         yield BandTooNarrow(round(reaches_hz, -1), RINGING_HZ)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from motorfm.backbone.measurements.band import held_hz
+from motorfm.backbone.measurements.band import Band, measure_band
 from motorfm.backbone.measurements.levels import Moments, Velocity, measure_velocity, to_velocity
 from motorfm.backbone.measurements.spectra import LINE_POWER, PLAIN, Spectra
 from motorfm.backbone.measurements.stretches import Stretch
@@ -39,8 +39,8 @@ class Observation:
         return measure_velocity(self.spectra, self.machine.rpm) if self.group.unit else None
 
     @cached_property
-    def held_hz(self) -> FloatArray:
-        return held_hz(self.spectra, self.group.quantity)
+    def band(self) -> Band:
+        return measure_band(self.spectra, self.group.quantity)
 
     def line_sizes(self, hz: FloatArray) -> FloatArray:
         """RMS of the plain spectrum's lines at `hz`: in mm/s, or with no unit as a share of the signal's."""

@@ -15,8 +15,8 @@ from motorfm.diagnosis.result import Evidence
 
 # About 1 g RMS. A sound motor's housing stays several times below it.
 HIGH_ACCELERATION = 10.0
-# That of steady noise is 3.
-HIGH_KURTOSIS = 6.0
+# That of steady noise is 3, and sound machines were found to reach 4.4.
+HIGH_KURTOSIS = 5.0
 # With no unit, only lines up to this order are held against a machine. Gears and vanes lead above it.
 ROTOR_ORDERS, USUAL_SHAFT_HZ = 3.3, 30
 
