@@ -116,15 +116,12 @@ def sound_passed(result: Result | None) -> str | None:
     return f"{said.count('none')} of {len(said)}"
 
 
-def alarms_with_status_ok(result: Result | None, truths: Sequence[str]) -> str | None:
-    """Of the files whose truth is among `truths`, those given any bearing fault with status `ok`."""
+def with_status_ok(result: Result | None, truths: Sequence[str], is_right: bool) -> float | None:
+    """Of the files whose truth is among `truths`, the % that are right, or wrong, with status `ok`."""
     if result is None:
         return None
-    said = [
-        answer for true, answer in zip(result.truth, result.answers[CLEAN], strict=True) if true in truths
-    ]
-    alarms = sum(answer.label != "none" and answer.status == "ok" for answer in said)
-    return f"{alarms} of {len(said)} ({100 * alarms / len(said):.0f} %)"
+    pairs = [pair for pair in zip(result.truth, result.answers[CLEAN], strict=True) if pair[0] in truths]
+    return mean(100 * (said.status == "ok" and (said.label == true) == is_right) for true, said in pairs)
 
 
 def recall_of(label: str, result: Result | None) -> float | None:
@@ -143,16 +140,23 @@ def location_table(runner: Runner, methods: Sequence[Method], folds: Sequence[Fo
     return table("No labels: inner, outer, ball or none, macro recall in %", header, rows, SEEN_NOTE)
 
 
-def alarm_table(runner: Runner, folds: Sequence[Fold]) -> str:
-    kinds = {"Sound bearings": ["none"], "Inner and outer faults": ["inner", "outer"]}
-    rows = []
-    for fold in folds:
-        result = runner.result(shipped(bearing_fault), fold, seed=0)
-        shares = [alarms_with_status_ok(result, truths) for truths in kinds.values()]
-        rows.append([marked(fold.machine, fold.machine), *shares])
-    return table(
-        "No labels: files given a bearing fault with status `ok`", ["Machine", *kinds], rows, SEEN_NOTE
+def status_table(runner: Runner, folds: Sequence[Fold]) -> str:
+    kinds = {
+        "Inner and outer faults": ["inner", "outer"],
+        "Sound bearings": ["none"],
+        "Ball faults": ["ball"],
+    }
+    columns = [(kind, is_right) for kind in kinds for is_right in (True, False)]
+    results = [runner.result(shipped(bearing_fault), fold, seed=0) for fold in folds]
+    shares = [[with_status_ok(r, kinds[kind], is_right) for kind, is_right in columns] for r in results]
+    rows: list[list[Cell]] = [
+        [marked(f.machine, f.machine), *line] for f, line in zip(folds, shares, strict=True)
+    ]
+    rows.append(
+        ["**Mean**", *(mean(s for s in column if s is not None) for column in zip(*shares, strict=True))]
     )
+    header = ["Machine", *(f"{kind}: {'right' if is_right else 'wrong'}" for kind, is_right in columns)]
+    return table("No labels: answers with status `ok`, in % of the files", header, rows, SEEN_NOTE)
 
 
 def state_table(runner: Runner, methods: Sequence[Method], folds: Sequence[Fold]) -> str:
@@ -189,7 +193,7 @@ def tables(args: argparse.Namespace) -> Iterator[str]:
     if methods := chosen(motorfm=[shipped(bearing_fault)], rules=[ENVELOPE_RULE]):
         yield location_table(runner, methods, folds)
     if "motorfm" in args.methods:
-        yield alarm_table(runner, folds)
+        yield status_table(runner, folds)
     if methods := chosen(motorfm=[shipped(state)], rules=STATE_RULES):
         yield state_table(runner, methods, folds_without_orders(args.data, folds))
     if methods := chosen(motorfm=[shipped(winding)], vgg16=[REFERENCES["vgg16"]]):

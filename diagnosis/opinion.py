@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from motorfm.diagnosis.evidence.audibility import NoMachine
 from motorfm.diagnosis.evidence.bearing import examine_bearings
 from motorfm.diagnosis.features import Reading
 from motorfm.diagnosis.measuring import Measurements
@@ -89,7 +90,7 @@ def with_bearing_rules(measured: Measurements, reading: Reading) -> Measurements
     machine, groups = measured.recording.machine, []
     for result in measured.groups:
         found, features = Examination(), reading.features(result.group, machine)
-        if result.stretches and not machine.rpm:
+        if result.stretches and not machine.rpm and result.evidence.reasons[:1] != [NoMachine()]:
             found.gaps.append("No speed was given, so no fault's lines could be looked for. Give the rpm.")
         elif result.stretches and "unbalance" in result.evidence.checked:
             found.measured["rpm"] = result.evidence.measured.get("rpm", machine.rpm or 0)

@@ -9,7 +9,7 @@ from motorfm.data_registry.recording import FloatArray
 
 # Bearing impacts ring mostly above this.
 RINGING_HZ = 1800
-# The floor is a median over this many of its blocks, which ignores lines and leaves noise a scatter of 0.4 dB.
+# A median over this many of the floor's blocks ignores lines and leaves noise a scatter of 0.4 dB.
 BLOCKS = 16
 # A sensor's own noise is flat. What stands this far above it is the machine.
 OVER_NOISE_DB = 2.0
@@ -40,5 +40,7 @@ def measure_band(spectra: Spectra, quantity: str) -> Band:
             raised = passed[levels[passed] > high[len(high) // 2] + OVER_NOISE_DB]
             last = raised[-1] if len(raised) else last
         is_flat &= bool(np.ptp(levels) < 2 * OVER_NOISE_DB)
-        tops.append(blocks * FLOOR_BINS * spectra.step_hz if last == len(levels) - 1 else (last + 1) * part_hz)
+        tops.append(
+            blocks * FLOOR_BINS * spectra.step_hz if last == len(levels) - 1 else (last + 1) * part_hz
+        )
     return Band(np.array(tops), is_flat)

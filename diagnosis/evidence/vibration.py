@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from motorfm.diagnosis.evidence.audibility import bearing_gaps
+from motorfm.diagnosis.evidence.audibility import bearing_gaps, why_unheard
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import examine_rotor
 from motorfm.diagnosis.evidence.unexplained import unexplained
@@ -10,10 +10,13 @@ from motorfm.diagnosis.result import Evidence, combined
 
 
 def examine(seen: Observation) -> Evidence:
+    unheard = why_unheard(seen)
+    if unheard and unheard.effect == "no_machine":
+        return Evidence(reasons=[unheard])
     gaps = list(bearing_gaps(seen))
     speed = {"rpm": 60 * seen.shaft_hz} if seen.shaft_hz and seen.is_speed_measured else {}
     found = combined(
-        Evidence(reasons=gaps, measured=speed),
+        Evidence(reasons=[unheard, *gaps] if unheard else gaps, measured=speed),
         examine_rotor(seen),
     )
     if gaps:

@@ -29,9 +29,14 @@ def as_text(diagnosis: Diagnosis) -> str:
             )
         )
     rows += [("Change", change) for change in diagnosis.changes]
-    rows += [
-        ("Finding", f"{named(f.fault, f.location)} on {f.channel}. {f.reason}") for f in diagnosis.findings
-    ]
+    for finding in diagnosis.findings:
+        when = (
+            ""
+            if finding.start_s is None
+            else f", worst from {round(finding.start_s, 1):g} to {round(finding.end_s or 0, 1):g} s"
+        )
+        what = named(finding.fault, finding.location, finding.severity)
+        rows.append(("Finding", f"{what} on {finding.channel}{when}. {finding.reason}"))
     for level in diagnosis.levels[:LISTED_CHANNELS]:
         unit = f" {level.unit}" if level.unit else ""
         text = f"{level.channel}: RMS {level.rms:.3g}{unit}, peak {level.peak:.3g}{unit}, "

@@ -4,7 +4,7 @@ from benchmarks.calibration import Calibration
 from benchmarks.methods import PEERS, PRODUCT, Answer
 from benchmarks.runs import Result
 from benchmarks.scores import comparison, level_recall, macro_recall, mean
-from benchmarks.zero_label import alarms_with_status_ok, bearing_fault, sound_passed
+from benchmarks.zero_label import bearing_fault, sound_passed, with_status_ok
 
 
 def result(*pairs):
@@ -70,5 +70,7 @@ def test_an_alarm_is_any_bearing_fault_with_status_ok():
         ("ball", Answer("ball", "ok")),
     )
     assert sound_passed(scored) == "1 of 3"
-    assert alarms_with_status_ok(scored, ["none"]) == "1 of 3 (33 %)"
-    assert alarms_with_status_ok(scored, ["inner", "outer"]) == "1 of 2 (50 %)"
+    assert with_status_ok(scored, ["none"], is_right=False) == pytest.approx(100 / 3)
+    assert with_status_ok(scored, ["inner", "outer"], is_right=False) == 50
+    assert with_status_ok(scored, ["inner", "outer"], is_right=True) == 0
+    assert with_status_ok(scored, ["ball"], is_right=True) == 100
