@@ -21,7 +21,11 @@ from motorfm.diagnosis.result import Diagnosis
 
 SPEED_FACTORS = (1 / 2, 2 / 3, 5 / 6, 0.93, 1.07, 6 / 5, 3 / 2, 2)
 # With 8, 9 and 13 rolling elements. Each file gets the two whose rates are nearest, but not its own.
-BEARINGS = (Bearing(3.053, 4.947, 3.987, 0.382), Bearing(3.585, 5.415, 4.714, 0.398), Bearing(5.24, 7.76, 4.97, 0.403))
+BEARINGS = (
+    Bearing(3.053, 4.947, 3.987, 0.382),
+    Bearing(3.585, 5.415, 4.714, 0.398),
+    Bearing(5.24, 7.76, 4.97, 0.403),
+)
 RAMPS = (0.03, 0.1, 0.25)
 # A sensor's corner frequency, and its own noise as a share of the RMS that it passes.
 SLOW_SENSORS = ((500, 0.5), (1000, 0.1))

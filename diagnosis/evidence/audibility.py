@@ -37,6 +37,7 @@ class NoMachine(Reason):
 
 @dataclass(frozen=True)
 class ShaftOrHum(Reason):
+    effect = "bad_signal"
     text = (
         "The only lines are at the supply frequency and its multiples, so they may be hum and not the shaft. "
         "Check that the machine runs, and the sensor's cable."

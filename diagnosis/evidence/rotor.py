@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from motorfm.backbone.measurements.spectra import PLAIN
+from motorfm.data_registry.recording import FloatArray
 from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS, is_supply, turns
 from motorfm.diagnosis.evidence.expected_lines import marked
 from motorfm.diagnosis.evidence.observation import Observation
@@ -17,7 +18,9 @@ ORDERS = np.array([1, 2, 3, 0.5, 1.5, 2.5])
 # Every rotor has some unbalance, so a line counts only when it is large. With no physical unit, that is
 # this share of the signal's RMS.
 LARGE_SHARE = 0.45
-CLEAR_DB = 15
+CLEAR_RATIO = 30
+# In fine bins: a line spills over this far.
+MAIN_LOBE = np.arange(-3, 4)
 
 
 @dataclass(frozen=True)
@@ -31,62 +34,58 @@ class SizeUnknown(Reason):
 
 
 @dataclass(frozen=True)
-class TwiceTheShaftOrNot(Reason):
+class MisalignmentOrNot(Reason):
     hz: float
     other: str
     effect = "unusual"
-    concerns = ("misalignment",)
     text = (
         "The large line at {hz:.1f} Hz could be misalignment or {other}. Check the alignment by other means."
     )
 
 
 def examine_rotor(seen: Observation) -> Evidence:
+    """One set of lines supports one fault, so each order is read on the channel that shows it largest."""
     if not seen.shaft_hz or turns(seen) < FEWEST_TURNS:
         return Evidence()
-    spectra, rates = seen.spectra, ORDERS * seen.shaft_hz
+    spectra, rates, names = seen.spectra, ORDERS * seen.shaft_hz, seen.group.names
     expected = [(f"{order:g}× shaft", hz, hz) for order, hz in zip(ORDERS, rates.tolist(), strict=True)]
-    large = large_mm_s(seen.machine) if seen.group.unit else LARGE_SHARE
-    findings, lines, reasons = list[Finding](), [], list[Reason]()
-    for channel, ratios, sizes in zip(
-        seen.group.names, spectra.ratios[:, PLAIN], seen.line_sizes(rates[:3]).tolist(), strict=True
-    ):
-        own = marked(expected, channel, "spectrum", ratios, spectra.fine_step_hz)
-        lines += own
-        clear = {float(line.name.split("×")[0]) for line in own if line.height_db >= CLEAR_DB}
-        if not (shown := _fault(seen, clear, sizes, large)):
-            continue
-        fault, order, reason = shown
-        action: Action = "plan_repair" if seen.group.unit and max(sizes) > large else "watch"
-        findings.append(
-            Finding(fault, None, channel, reason, action, rate_hz=order * seen.shaft_hz, order=order)
-        )
-        if fault == "misalignment" and (other := _lookalike(seen, 2 * seen.shaft_hz)):
-            reasons.append(TwiceTheShaftOrNot(2 * seen.shaft_hz, other))
-        if fault != "looseness" and not seen.group.unit:
-            reasons.append(SizeUnknown())
-    return Evidence(findings=findings, lines=lines, checked=ROTOR_FAULTS, reasons=reasons)
-
-
-def _fault(
-    seen: Observation, clear: set[float], sizes: list[float], large: float
-) -> tuple[str, float, str] | None:
-    """One set of lines supports one fault: its name, its order, and what shows it."""
-    first, second, third = sizes
-    if clear >= {0.5, 1.5, 2.5}:
-        return "looseness", 0.5, "Lines stand at 0.5×, 1.5× and 2.5× shaft speed."
+    ratios, step_hz = spectra.ratios[:, PLAIN], spectra.fine_step_hz
+    lines = [
+        line
+        for name, row in zip(names, ratios, strict=True)
+        for line in marked(expected, name, "spectrum", row, step_hz)
+    ]
+    is_clear = ratios.take(np.rint(rates / step_hz).astype(np.intp), -1, mode="clip") > CLEAR_RATIO
+    sizes = seen.line_sizes(rates) * is_clear
+    first, second, third, *_ = sizes.max(0).tolist()
+    large, reasons = large_mm_s(seen.machine) if seen.group.unit else LARGE_SHARE, list[Reason]()
     # In velocity, a 2× line of half the 1× line is the usual sign.
-    if 2 in clear and second > first / 2 and max(first, second) > large and second > third / 2:
+    is_misaligned = max(first, second) > large and 2 * second > max(first, third)
+    if is_misaligned and (other := _lookalike(seen, ratios[sizes[:, 1].argmax()], rates[1])):
+        reasons.append(MisalignmentOrNot(2 * seen.shaft_hz, other))
+        is_misaligned, second = False, 0
+    if is_clear[:, 3:].all(1).any():
+        fault, at, shown = "looseness", 3, "Lines stand at 0.5×, 1.5× and 2.5× shaft speed."
+    elif is_misaligned:
         beside = f"{seen.size_text(second)}, beside {seen.size_text(first)} at 1×"
-        return "misalignment", 2, f"2× shaft speed is high, at {beside}."
-    if 1 in clear and first > max(large, 2 * second, 2 * third):
-        return "unbalance", 1, f"1× shaft speed dominates, at {seen.size_text(first)}."
-    return None
+        fault, at, shown = "misalignment", 1, f"2× shaft speed is high, at {beside}."
+    elif first > max(large, 2 * second, 2 * third):
+        fault, at, shown = "unbalance", 0, f"1× shaft speed dominates, at {seen.size_text(first)}."
+    else:
+        return Evidence(lines=lines, checked=ROTOR_FAULTS, reasons=reasons)
+    action: Action = "plan_repair" if seen.group.unit and sizes.max() > large else "watch"
+    channel = names[sizes[:, at].argmax()]
+    finding = Finding(fault, None, channel, shown, action, rate_hz=rates.item(at), order=ORDERS.item(at))
+    if fault != "looseness" and not seen.group.unit:
+        reasons.append(SizeUnknown())
+    return Evidence(findings=[finding], lines=lines, checked=ROTOR_FAULTS, reasons=reasons)
 
 
-def _lookalike(seen: Observation, hz: float) -> str | None:
+def _lookalike(seen: Observation, ratios: FloatArray, hz: float) -> str | None:
     """A two-pole motor hums at twice the supply, just above its 2× line. Two vanes pass at 2× too."""
     if seen.machine.vanes == 2:
         return "the two vanes passing"
-    is_hum = is_supply(hz, 2, 1.5 * seen.spectra.step_hz, seen.machine)
+    step_hz = seen.spectra.fine_step_hz
+    near = round(hz / step_hz) + MAIN_LOBE
+    is_hum = is_supply(near[ratios.take(near, mode="clip").argmax()] * step_hz, 2, step_hz / 2, seen.machine)
     return "the motor's hum at twice the supply frequency" if is_hum else None

@@ -24,7 +24,9 @@ SOUND = samples()
 NOISE = np.random.default_rng(0).normal(size=2 * RATE)
 REPAIRS = ("plan_repair", "act_now")
 HEALTHY = Prediction({"state": "healthy", "fault": None}, {"state": 0.99, "fault": None}, says_healthy=True)
-UNBALANCED = Prediction({"state": "faulty", "fault": "unbalance"}, {"state": 0.99, "fault": 0.99}, "plan_repair")
+UNBALANCED = Prediction(
+    {"state": "faulty", "fault": "unbalance"}, {"state": 0.99, "fault": 0.99}, "plan_repair"
+)
 UNBALANCE = Finding("unbalance", None, "x", "1× is high.", "plan_repair")
 
 
@@ -108,7 +110,9 @@ def test_noise_and_hum_get_no_verdict(shipped, values, rate, rpm):
 
 def test_hum_at_the_stated_speed_proves_neither_health_nor_unbalance(shipped):
     for size in (0.3, 3):
-        diagnosis = shipped.diagnose(recording(0.1 * NOISE + tone(50, size), rpm=3000, quantity="acceleration"))
+        diagnosis = shipped.diagnose(
+            recording(0.1 * NOISE + tone(50, size), rpm=3000, quantity="acceleration")
+        )
         assert diagnosis.status != "ok"
         assert diagnosis.action not in REPAIRS
 
@@ -117,7 +121,8 @@ def test_hum_at_the_stated_speed_proves_neither_health_nor_unbalance(shipped):
 def test_a_slow_sensor_stored_at_a_high_rate_checks_no_bearing(shipped, noise):
     passed = signal.sosfilt(signal.butter(6, 500, fs=RATE, output="sos"), SOUND)
     diagnosis = shipped.diagnose(recording(passed + noise * passed.std() * NOISE))
-    assert (diagnosis.action, codes(diagnosis)[0]) == ("measure_again", "band_too_narrow")
+    assert diagnosis.action == "measure_again"
+    assert "band_too_narrow" in codes(diagnosis)
     assert "unbalance" in diagnosis.checked
     assert "bearing" not in diagnosis.checked
 
@@ -135,7 +140,7 @@ def knocks(times):
         (shaking(3 * SHAFT_HZ, 12), None),
         (shaking(SHAFT_HZ, 5) + shaking(2 * SHAFT_HZ, 2.6), "m/s2"),
         (shaking(17.3, 9), "m/s2"),
-        (30 * NOISE, "m/s2"),
+        (30 * np.diff(NOISE, prepend=0), "m/s2"),
         (knocks(7), None),
     ],
 )
@@ -152,7 +157,11 @@ def test_own_limits_make_a_high_velocity_usual(shipped):
 
 def test_a_leading_1x_of_unknown_size_is_only_watched(shipped):
     diagnosis = shipped.diagnose(recording(samples(rotor="unbalance"), unit=None))
-    assert (diagnosis.answer["fault"], diagnosis.status, diagnosis.action) == ("unbalance", "uncertain", "watch")
+    assert (diagnosis.answer["fault"], diagnosis.status, diagnosis.action) == (
+        "unbalance",
+        "uncertain",
+        "watch",
+    )
     assert "--unit" in diagnosis.worded().next_step
 
 
@@ -164,6 +173,16 @@ def test_twice_the_supply_is_not_misalignment(shipped, rpm, line_hz):
     assert diagnosis.action != "none"
 
 
+def test_a_two_pole_motors_misalignment_is_told_from_its_hum(shipped):
+    values = (
+        samples(rpm=2980, shaft_hz=2980 / 60)
+        + shaking(2980 / 60, 2)
+        + shaking(2980 / 30, 5)
+        + shaking(100, 1)
+    )
+    assert shipped.diagnose(recording(values, rpm=2980, line_hz=50)).answer["fault"] == "misalignment"
+
+
 def test_one_set_of_lines_supports_one_fault(shipped):
     values = np.column_stack([SOUND + shaking(SHAFT_HZ, 6) + shaking(2 * SHAFT_HZ, x) for x in (1, 5)])
     assert [finding.fault for finding in shipped.diagnose(recording(values)).findings] == ["misalignment"]
@@ -172,7 +191,9 @@ def test_one_set_of_lines_supports_one_fault(shipped):
 @pytest.mark.parametrize("fault", [{"bearing": "outer"}, {"rotor": "unbalance"}])
 def test_the_worst_stretch_speaks_with_its_time(shipped, fault):
     sound = samples(seconds=10)
-    diagnosis = shipped.diagnose(recording(np.concatenate([sound, samples(seconds=5, **fault), sound[: 5 * RATE]])))
+    diagnosis = shipped.diagnose(
+        recording(np.concatenate([sound, samples(seconds=5, **fault), sound[: 5 * RATE]]))
+    )
     (finding,) = diagnosis.findings
     assert diagnosis.answer["fault"] == finding.fault == ("bearing" if "bearing" in fault else "unbalance")
     assert finding.start_s < 15
@@ -194,9 +215,13 @@ def test_a_doubt_about_one_stretch_gives_its_time(shipped):
 def test_sound_currents_hide_no_bearing_defect(shipped, phases, bearing):
     shaken = recording(samples("outer"), bearing=bearing)
     turns = 60 * np.arange(10_000)[:, None] / 5000 - np.arange(phases) / 3
-    wired = motorfm.Recording(np.sin(2 * np.pi * turns) + 1e-3 * NOISE[:10_000, None], 5000, quantity="current")
+    wired = motorfm.Recording(
+        np.sin(2 * np.pi * turns) + 1e-3 * NOISE[:10_000, None], 5000, quantity="current"
+    )
     assert wired.groups[0].names[0] == shaken.groups[0].names[0]
-    alone, both = map(shipped.diagnose, (shaken, Recording.of([*shaken.groups, *wired.groups], shaken.machine)))
+    alone, both = map(
+        shipped.diagnose, (shaken, Recording.of([*shaken.groups, *wired.groups], shaken.machine))
+    )
     assert both.answer["fault"] == "bearing"
     assert (both.answer, both.status, both.action) == (alone.answer, alone.status, alone.action)
 
@@ -213,7 +238,9 @@ def test_the_known_hard_cases_hold(shipped, shared):
     folder, failed = shared / "cases/answers", []
     for case in csv.DictReader((folder / "expected.csv").read_text().splitlines()):
         options = shlex.split(case["options"])
-        facts = {name[2:].replace("-", "_"): value for name, value in zip(options[::2], options[1::2], strict=True)}
+        facts = {
+            name[2:].replace("-", "_"): value for name, value in zip(options[::2], options[1::2], strict=True)
+        }
         try:
             is_right = holds(case["expect"], shipped.diagnose(motorfm.read(folder / case["file"], **facts)))
         except motorfm.InputError:
