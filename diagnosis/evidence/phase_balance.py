@@ -22,6 +22,8 @@ LARGEST_SUM = 0.15
 # Two clamps on one wire, or a lost phase, make both sequences equal.
 NO_ROTATION = 0.9
 DEAD_PHASE = 0.1
+# The squares of equal phasors at a right angle cancel. This is 5 % in size or 3 degrees.
+TWO_AXES_WITHIN = 0.1
 PHASE_MARKS = ("abc", "uvw", "rst", "123")
 
 
@@ -37,6 +39,14 @@ class PhasesDoNotAddUp(Reason):
         "The phase currents do not add up to zero as a motor's do, so unbalance was not checked. "
         "Check that each clamp is closed, on its own phase and on the same range; "
         "if so, test for a leak to earth."
+    )
+
+
+@dataclass(frozen=True)
+class TwoAxisCurrents(Reason):
+    text = (
+        "The two currents are equal and a quarter turn apart, as a drive's alpha and beta are, "
+        "so unbalance was not checked. Give the phase currents."
     )
 
 
@@ -79,6 +89,9 @@ def examine_balance(current: Current) -> Evidence:
     size, is_dead = float(abs(windows.negative[at])), _dead_phase(windows, at) is not None
     if abs(windows.zero[at]) > LARGEST_SUM or (size > NO_ROTATION and not is_dead):
         return Evidence(reasons=[PhasesDoNotAddUp()])
+    first, *others = windows.phasors[at, :, 0]
+    if len(others) == 1 and abs(first**2 + others[0] ** 2) < TWO_AXES_WITHIN * abs(first) ** 2:
+        return Evidence(reasons=[TwoAxisCurrents()])
     if lasting is None and STANDARD_ERRORS * windows.noise[at] > UNBALANCE_LIMIT:
         return Evidence(reasons=[BalanceHidden()])
     hz, height = float(windows.hz[at]), float(20 * np.log10(size / (windows.noise[at] + TINY) + TINY))

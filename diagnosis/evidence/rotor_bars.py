@@ -210,7 +210,9 @@ def _examine_bars(sidebands: Sidebands, slip: Slip, turning: list[ShaftLine], ch
                 f"reach {level:.0f} dB (limit {BAR_LIMIT_DB} dB)."
             )
             # A nameplate leaves the slip so loose that a belt's sidebands can fall within it.
-            is_proven = slip.from_speed or bool(turning)
+            is_proven = slip.from_speed or any(
+                _is_twice_its_slip(pair, line, sidebands, slip) for line in turning[:1]
+            )
             action: Action = "plan_repair" if is_proven and level > BAR_REPAIR_DB else "watch"
             finding = Finding("broken_bar", None, channel, reason, action, rate_hz=pair.hz)
             return replace(
@@ -222,13 +224,18 @@ def _examine_bars(sidebands: Sidebands, slip: Slip, turning: list[ShaftLine], ch
 
 def _bar_sidebands(sidebands: Sidebands, slip: Slip, turning: list[ShaftLine]) -> Pair | None:
     """Belts and gears also swing the current. Where the shaft shows its speed, only twice the slip counts."""
-    tolerance = 0.5 * (1 + (slip.pole_pairs or max(USUAL_POLE_PAIRS))) / sidebands.seconds
     for pair in sidebands.peaks(2 * slip.low, 2 * slip.high):
         # One pair of lines cannot be both the shaft's and a bar's.
-        fits = any(abs(pair.hz - 2 * line.slip_hz) < tolerance and line.pair != pair for line in turning)
-        if pair.shows(max(pair.lower, pair.mean)) and (fits or not turning):
+        is_free = all(pair != line.pair for line in turning)
+        fits = not turning or any(_is_twice_its_slip(pair, line, sidebands, slip) for line in turning)
+        if is_free and fits and pair.shows(max(pair.lower, pair.mean)):
             return pair
     return None
+
+
+def _is_twice_its_slip(pair: Pair, line: ShaftLine, sidebands: Sidebands, slip: Slip) -> bool:
+    tolerance = 0.5 * (1 + (slip.pole_pairs or max(USUAL_POLE_PAIRS))) / sidebands.seconds
+    return abs(pair.hz - 2 * line.slip_hz) < tolerance
 
 
 def _obstacle(

@@ -298,3 +298,17 @@ def test_no_real_second_of_a_broken_bar_passes_and_no_sound_one_has_a_finding(sh
             assert not found.findings, row.source
         else:
             assert faults(found) == [("broken_bar", None)] or "broken_bar" not in found.checked, row.source
+
+
+def test_a_drive_s_two_axis_currents_are_no_unbalance():
+    a, b, c = currents()
+    found = examined(np.array([a, (b - c) / 3**0.5]))
+    assert not found.findings and "alpha and beta" in doubts(found)[0]
+
+
+def test_sidebands_that_fit_both_a_shaft_and_a_slip_are_named_once():
+    time = np.arange(10 * RATE) / RATE
+    swing = 1 + 0.05 * np.cos(2 * np.pi * 11.5 * time) + 0.005 * np.cos(2 * np.pi * 22.125 * time)
+    noise = np.random.default_rng(0).normal(0, 0.01, len(time))
+    found = examined(np.array([swing * np.cos(2 * np.pi * 50 * time) + noise]), Machine())
+    assert [finding.action for finding in found.findings] == ["watch"]
