@@ -1,4 +1,4 @@
-"""Motor current: the real shorts of `itsc`, and simulated motors for what no real data shows."""
+"""Motor current: real shorts and broken bars, and simulated motors for what no real data shows."""
 
 import argparse
 from collections.abc import Iterator
@@ -75,6 +75,18 @@ def no_labels(options: Options) -> str:
     return table("The shipped model, with no labels", header, lines, "The suspect files are included.")
 
 
+def real_bars(options: Options) -> str:
+    model, lines = motorfm.load(options.backbone), []
+    answers = [(row, model.diagnose(row.read())) for row in _runs(options, "vrangas_bars")]
+    for state in ("healthy", "faulty"):
+        said = [diagnosis for row, diagnosis in answers if row.labels["state"] == state]
+        named = sum(diagnosis.answer["fault"] == "broken_bar" for diagnosis in said)
+        passed = sum(diagnosis.action == "none" for diagnosis in said)
+        lines.append([state, *map(str, (len(said), named, passed))])
+    header = ["Rotor", "Records", "Answered `broken_bar`", "Passed"]
+    return table("One second of one phase of a real motor, with its speed and poles", header, lines)
+
+
 def simulation_to_reality(options: Options) -> str:
     rows = _runs(options, "itsc")
     healthy = sorted((row for row in rows if not _percent(row)), key=lambda row: row.source)
@@ -131,6 +143,7 @@ PARTS = {
         one_run,
         unseen_severity,
         no_labels,
+        real_bars,
         simulation_to_reality,
         current_simulated.magnet_severity,
         current_simulated.broken_bar,
@@ -147,7 +160,7 @@ def parser() -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(description=__doc__)
     add = result.add_argument
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all")
-    add("--data", type=Path, default=Options.data, help="holds itsc and itsc_raw (default: ../shared/data)")
+    add("--data", type=Path, default=Options.data, help="a folder for each machine (default: ../shared/data)")
     add("--backbone", type=Path, help="a checkpoint folder (default: the shipped one)")
     add("--unfreeze", type=int, default=Options.unfreeze, help="layers to tune (default: 3)")
     add("--seed", type=int, default=Options.seed, help="of fine-tuning, not of the simulated motors")

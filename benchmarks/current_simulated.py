@@ -118,7 +118,7 @@ def _leaving_one_point_out(machine: CurrentMachine, rng: np.random.Generator, op
 def broken_bar(options: Options) -> str:
     model, lines = motorfm.load(options.backbone), []
     for nameplate in (True, False):
-        found, checked = [[], []], []
+        found, checked, passed = [[], []], [], [[], []]
         for broken, number in product((0, 1), range(BAR_MOTORS)):
             rng = np.random.default_rng([broken, number])
             motor = induction.draw_motor(rng)
@@ -127,11 +127,14 @@ def broken_bar(options: Options) -> str:
             diagnosis = model.diagnose(recording)
             found[broken].append(any(finding.fault == "broken_bar" for finding in diagnosis.findings))
             checked.append("broken_bar" in diagnosis.checked)
-        shares = (100 * fmean(flags) for flags in (found[1], found[0], checked))
+            if len(recording.groups[0].names) > 1:
+                passed[broken].append(diagnosis.action == "none")
+        shares = (100 * fmean(flags) for flags in (found[1], found[0], checked, *passed))
         lines.append(["Poles, rated speed and current" if nameplate else "None", *shares])
     return table(
         "One broken bar in simulated motors, 10 s at half to full load, in %",
-        ["Facts given", "Found", "False alarms", "Bars checked"],
+        ["Facts given", "Found", "False alarms", "Bars checked", "Sound passed", "Broken passed"],
         lines,
-        f"{BAR_MOTORS} motors with a broken bar and {BAR_MOTORS} sound ones.",
+        f"{BAR_MOTORS} motors with a broken bar and {BAR_MOTORS} sound ones. "
+        "Passing is the action `none`, among those with two or three clamps.",
     )

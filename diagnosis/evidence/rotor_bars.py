@@ -154,10 +154,11 @@ def _timed(found: Evidence, stretch: SteadyStretch) -> Evidence:
 def _examine_stretch(sidebands: Sidebands, machine: Machine, share: float | None, channel: str) -> Evidence:
     slip = expect_slip(machine, sidebands.line_hz, share)
     turning = shaft_lines(sidebands, slip)
-    found = _examine_air_gap(sidebands, slip, turning, channel)
     is_synchronous = slip.rated is not None and slip.rated < 0.01
-    if not is_synchronous:
-        found = combined(found, _examine_bars(sidebands, slip, turning, channel))
+    bars = Evidence() if is_synchronous else _examine_bars(sidebands, slip, turning, channel)
+    # One pair of lines cannot be both a bar's and the shaft's.
+    turning = [line for line in turning if all(line.pair.hz != bar.rate_hz for bar in bars.findings)]
+    found = combined(_examine_air_gap(sidebands, slip, turning, channel), bars)
     reasons = _unexplained(sidebands, turning, found, seeks_bars=not is_synchronous)
     if machine.poles and machine.rpm and machine.rpm != machine.rated_rpm and not slip.from_speed:
         reasons.append(SpeedDoesNotFitSupply(machine.rpm, machine.poles, sidebands.line_hz))
@@ -210,9 +211,7 @@ def _examine_bars(sidebands: Sidebands, slip: Slip, turning: list[ShaftLine], ch
                 f"reach {level:.0f} dB (limit {BAR_LIMIT_DB} dB)."
             )
             # A nameplate leaves the slip so loose that a belt's sidebands can fall within it.
-            is_proven = slip.from_speed or any(
-                _is_twice_its_slip(pair, line, sidebands, slip) for line in turning[:1]
-            )
+            is_proven = slip.from_speed or any(_fits(pair, line, sidebands, slip) for line in turning[:1])
             action: Action = "plan_repair" if is_proven and level > BAR_REPAIR_DB else "watch"
             finding = Finding("broken_bar", None, channel, reason, action, rate_hz=pair.hz)
             return replace(
@@ -225,17 +224,16 @@ def _examine_bars(sidebands: Sidebands, slip: Slip, turning: list[ShaftLine], ch
 def _bar_sidebands(sidebands: Sidebands, slip: Slip, turning: list[ShaftLine]) -> Pair | None:
     """Belts and gears also swing the current. Where the shaft shows its speed, only twice the slip counts."""
     for pair in sidebands.peaks(2 * slip.low, 2 * slip.high):
-        # One pair of lines cannot be both the shaft's and a bar's.
-        is_free = all(pair != line.pair for line in turning)
-        fits = not turning or any(_is_twice_its_slip(pair, line, sidebands, slip) for line in turning)
-        if is_free and fits and pair.shows(max(pair.lower, pair.mean)):
+        fits = any(_fits(pair, line, sidebands, slip) for line in turning)
+        if (fits or not turning) and pair.shows(max(pair.lower, pair.mean)):
             return pair
     return None
 
 
-def _is_twice_its_slip(pair: Pair, line: ShaftLine, sidebands: Sidebands, slip: Slip) -> bool:
+def _fits(pair: Pair, line: ShaftLine, sidebands: Sidebands, slip: Slip) -> bool:
+    """Whether `pair` lies at twice the slip that another line implies."""
     tolerance = 0.5 * (1 + (slip.pole_pairs or max(USUAL_POLE_PAIRS))) / sidebands.seconds
-    return abs(pair.hz - 2 * line.slip_hz) < tolerance
+    return line.pair != pair and abs(pair.hz - 2 * line.slip_hz) < tolerance
 
 
 def _obstacle(
