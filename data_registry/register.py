@@ -26,6 +26,8 @@ COLUMN_ALIASES = ALIASES | {
     "units": "unit",
 }
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+REGISTER_NAMES = r".*(machines|register|assets).*"
+SUMMARY_START = "asset,description,point,action"
 # Such as 2026-03-01T14-30+0100, 20260301_143000 or 01.03.2026. A file name cannot always hold a colon.
 DATE_IN_NAME = re.compile(
     r"(?<!\d)(?:(?P<year>(?:19|20)\d\d)(?P<by>[-_. ]?)(?P<month>0[1-9]|1[0-2])(?P=by)(?P<day>[0-3]\d)"
@@ -146,25 +148,51 @@ def read_route(
     A folder's own register and manifest are used unasked. A row's facts come first, then the register's,
     then `default_facts`.
     """
-    path, defaults = Path(source), parse_facts(default_facts)
+    path = Path(source)
     if path.is_dir():
         path = _unwrapped(path)
         register = register or find_register(path)
     machines = Register.read(register) if register else Register()
-    if path.is_dir() and not _sheets_named(path, "manifest"):
-        with naming(os.fspath(source)):
-            rows = placed_by_name(folder_rows(path, {}), machines)
-    else:
-        rows = read_manifest(path if path.exists() else source)
+    if not path.is_dir() or _sheets_named(path, "manifest"):
+        return _described(read_manifest(path if path.exists() else source), machines, default_facts)
+    with naming(os.fspath(source)):
+        others = {sheet.absolute() for sheet in _sheets_named(path, ".*") if _is_about_assets(sheet)}
+        rows = placed_by_name([row for row in folder_rows(path, {}) if row.path not in others], machines)
+        if not rows:
+            raise InputError("The folder holds no recordings. Put them in it, as ASSET/POINT/2026-03-01.wav.")
+    return _described(rows, machines, default_facts)
+
+
+def read_files(
+    files: Sequence[str], register: str | os.PathLike[str] | None = None, **default_facts: Any
+) -> RouteRows:
+    """With a register, each file's path gives its place and its time."""
+    rows = [Row(Path(file), file, number) for number, file in enumerate(files, 1)]
+    machines = Register.read(register) if register else Register()
+    return _described(placed_by_name(rows, machines) if register else rows, machines, default_facts)
+
+
+def _described(rows: Sequence[Row], register: Register, default_facts: dict[str, Any]) -> RouteRows:
+    defaults = parse_facts(default_facts)
     place = {name: defaults[name] for name in ("asset", "point") if name in defaults}
-    rows = [machines.applied(replace(row, facts=place | row.facts)) for row in rows]
+    rows = [register.applied(replace(row, facts=place | row.facts)) for row in rows]
     rows = [replace(row, facts=layered(defaults, row.facts)) for row in rows]
-    return RouteRows(rows, machines, likely_typos(rows) + machines.warnings(rows))
+    return RouteRows(rows, register, likely_typos(rows) + register.warnings(rows))
+
+
+def _is_about_assets(sheet: Path) -> bool:
+    """A register or an earlier summary, which lie among the recordings and are none."""
+    return bool(re.fullmatch(REGISTER_NAMES, sheet.stem, re.IGNORECASE)) or _is_summary(sheet)
+
+
+def _is_summary(sheet: Path) -> bool:
+    with sheet.open("rb") as file:
+        return SUMMARY_START.encode() in file.read(64)
 
 
 def find_register(folder: Path) -> Path | None:
     """The sheet in `folder` with machines, register or assets in its name."""
-    found = _sheets_named(folder, r".*(machines|register|assets).*")
+    found = [sheet for sheet in _sheets_named(folder, REGISTER_NAMES) if not _is_summary(sheet)]
     if len(found) > 1:
         raise InputError(f"Both {found[0].name} and {found[1].name} could be the register. Keep one.")
     return found[0] if found else None
@@ -174,7 +202,7 @@ def _sheets_named(folder: Path, stem: str) -> list[Path]:
     return [
         path
         for path in _shown(folder)
-        if path.suffix.lower() in SHEET_SUFFIXES and re.fullmatch(stem, path.stem, re.IGNORECASE)
+        if path.suffix.lower() in SHEET_SUFFIXES and re.fullmatch(stem, path.stem, re.I) and path.is_file()
     ]
 
 

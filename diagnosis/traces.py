@@ -1,5 +1,6 @@
 """The curves that a report shows, in physical units, and small enough to keep for a whole route."""
 
+from functools import lru_cache
 from math import ceil
 
 import numpy as np
@@ -73,8 +74,17 @@ def thinned(trace: Trace, most: int) -> Trace:
     width = ceil(len(trace.y) / most)
     runs = np.pad(trace.y, (0, -len(trace.y) % width)).reshape(-1, width)
     y = runs[np.arange(len(runs)), np.abs(runs).argmax(1)].astype(np.float32)
-    middle = (trace.x[width - 1] - trace.x[0]) / 2
-    return Trace(trace.kind, trace.channel, trace.x[::width] + middle, y, trace.unit)
+    step = (trace.x[-1] - trace.x[0]) / (len(trace.x) - 1)
+    x = _axis(len(y), trace.x[0] + step * (width - 1) / 2, step * width)
+    return Trace(trace.kind, trace.channel, x, y, trace.unit)
+
+
+@lru_cache(64)
+def _axis(count: int, start: float, step: float) -> FloatArray:
+    """The recordings of a route share a few axes, which would else take most of its memory."""
+    axis = start + step * np.arange(count)
+    axis.flags.writeable = False
+    return axis
 
 
 def _demodulated(spectrum: np.ndarray, step_hz: float) -> FloatArray:

@@ -1,14 +1,17 @@
-"""Health over time at each measuring point: lasting alarms, and the time left to a limit."""
+"""Growth over time: a baseline's lasting alarms, and the time left until a level reaches its limit."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 import numpy as np
 
-from motorfm.diagnosis.heads.baseline import place_key
+from motorfm.data_registry.register import Place, place_key
+from motorfm.data_registry.spelling import instant
+from motorfm.diagnosis.heads.baseline import SERIOUS as REPAIR_HEALTH
+from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.result import Diagnosis
 
 T = TypeVar("T")
@@ -20,9 +23,14 @@ FEWEST_FITTED, MOST_FITTED = 6, 30
 STANDARD_ERRORS = 3
 # Health wanders below this, where its logarithm would be mostly noise.
 QUIET_HEALTH = 0.5
-UNCONFIRMED = (
-    "This recording is over the alarm threshold, but the one before it was not. Measure again to confirm."
-)
+
+
+@dataclass(frozen=True)
+class Unconfirmed(Reason):
+    effect = "note"
+    text = (
+        "This recording is over the alarm threshold, but the one before it was not. Measure again to confirm."
+    )
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class Trend:
     times: list[datetime]
     health: list[float]  # 1 is the alarm threshold
     alarms: list[bool]
-    limit: float | None
+    limit: float
     days_left: tuple[float, float] | None
     summary: str
 
@@ -42,69 +50,95 @@ def follow(
 ) -> tuple[list[Diagnosis | T], list[Trend]]:
     """The diagnoses, with alarms that need consecutive exceedances, and a trend for each measuring point.
 
-    Only those with a `time` and a `health`, and that are not unfamiliar, take part.
-    `limit` is the health that must not be reached.
+    Only those with a `time` and a `health`, that are not unfamiliar, and that were made since the point's
+    last repair, take part. `limit` is the health that must not be reached.
     """
-    result: dict[int, Diagnosis] = {}
-    series: dict[tuple[str, str], dict[datetime, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    points: dict[Place, dict[int, Diagnosis]] = defaultdict(dict)
     for index, found in enumerate(diagnoses):
-        if (
-            isinstance(found, Diagnosis)
-            and found.time
-            and found.health is not None
-            and found.status != "unfamiliar"
-        ):
-            result[index], time = found, datetime.fromisoformat(found.time)
-            time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
-            series[place_key(found.asset, found.point)][time][index] = found.health
-    trends = []
-    for by_time in series.values():
-        if len(by_time) < CONSECUTIVE:
-            continue
-        # Recordings of one moment count once, as the worst of them.
-        times = sorted(by_time)
-        health = [max(by_time[time].values()) for time in times]
-        alarms = [
-            at + 1 >= CONSECUTIVE and min(health[at + 1 - CONSECUTIVE : at + 1]) > 1
-            for at in range(len(health))
-        ]
-        for time, alarm in zip(times, alarms, strict=True):
-            for index in by_time[time]:
-                if result[index].alarm and not alarm:
-                    warnings = [UNCONFIRMED, *result[index].warnings]
-                    result[index] = replace(result[index], alarm=False, warnings=warnings)
-        latest = max(by_time[times[-1]], key=by_time[times[-1]].__getitem__)
-        days_left, outlook = _outlook(times, np.array(health), limit)
-        since = times[len(alarms) - alarms[::-1].index(False)] if alarms[-1] else None
-        summary = f"In alarm since {since:%Y-%m-%d %H:%M}. {outlook}" if since else f"No alarm. {outlook}"
-        last = result[latest]
-        left = dict(zip(("least_days_left", "most_days_left"), days_left or (), strict=False))
-        result[latest] = replace(last, measured=last.measured | left)
-        trends.append(Trend(last.asset, last.point, times, health, alarms, limit, days_left, summary))
-    return [result.get(index, given) for index, given in enumerate(diagnoses)], trends
+        if isinstance(found, Diagnosis) and found.time and found.health is not None:
+            points[place_key(found.asset, found.point)][index] = found
+    followed, trends = list(diagnoses), []
+    for point in points.values():
+        if trend := _follow_point(point, limit or REPAIR_HEALTH):
+            trends.append(trend)
+        for index, found in point.items():
+            followed[index] = found
+    return followed, trends
+
+
+def _follow_point(point: dict[int, Diagnosis], limit: float) -> Trend | None:
+    """Updates the diagnoses in `point` too."""
+    start = instant(last_repair(point.values()) or datetime.min)
+    by_time: dict[datetime, dict[int, float]] = defaultdict(dict)
+    for index, found in point.items():
+        time = instant(datetime.fromisoformat(found.time or ""))
+        if found.status != "unfamiliar" and time >= start:
+            by_time[time][index] = found.health or 0
+    if len(by_time) < CONSECUTIVE:
+        return None
+    # Recordings of one moment count once, as the worst of them.
+    times = sorted(by_time)
+    worst = [max(by_time[time], key=by_time[time].__getitem__) for time in times]
+    health = [by_time[time][index] for time, index in zip(times, worst, strict=True)]
+    alarms = [
+        at + 1 >= CONSECUTIVE and min(health[at + 1 - CONSECUTIVE : at + 1]) > 1 for at in range(len(health))
+    ]
+    for time, alarm in zip(times, alarms, strict=True):
+        for index in by_time[time]:
+            if (found := point[index]).alarm and not alarm:
+                reasons, warnings = [Unconfirmed(), *found.reasons], [Unconfirmed.text, *found.warnings]
+                point[index] = replace(found, alarm=False, reasons=reasons, warnings=warnings)
+    days, outlook = _outlook(times, health, alarms[-1], limit)
+    state = "No alarm"
+    if alarms[-1]:
+        state = f"In alarm since {shown_time(point[worst[len(alarms) - alarms[::-1].index(False)]].time)}"
+    last = point[worst[-1]]
+    left = dict(zip(("least_days_left", "most_days_left"), days or (), strict=False))
+    point[worst[-1]] = replace(last, measured=last.measured | left)
+    return Trend(last.asset, last.point, times, health, alarms, limit, days, f"{state}. {outlook}")
 
 
 def _outlook(
-    times: list[datetime], health: np.ndarray, limit: float | None
+    times: list[datetime], health: list[float], is_alarm: bool, limit: float
 ) -> tuple[tuple[float, float] | None, str]:
-    if limit is not None and health[-1] >= limit:
-        return (0, 0), f"Health has reached the limit of {limit:g}."
-    recent = int(np.clip(len(times) // 2, FEWEST_FITTED, MOST_FITTED))
-    days = np.array([(time - times[-1]).total_seconds() / 86_400 for time in times[-recent:]])
-    if len(set(days)) < FEWEST_FITTED:
+    if health[-1] >= limit:
+        return (0, 0), f"Health, where higher is worse, has reached the limit of {limit:g}."
+    if len(times) < FEWEST_FITTED:
         return None, f"A trend needs {FEWEST_FITTED} recordings at different times."
-    logs = np.log(np.maximum(health[-recent:], QUIET_HEALTH))
-    (rate, now), covariance = np.polyfit(days, logs, 1, cov=True)
-    error = STANDARD_ERRORS * covariance[0, 0] ** 0.5
-    if health[-CONSECUTIVE:].min() <= 1 or rate <= error + 1e-9:
+    if not (days := is_alarm and days_left(times, np.maximum(health, QUIET_HEALTH).tolist(), limit)):
         return None, "No time left is given while the trend is flat or falling, or there is no alarm."
-    if limit is None:
-        return (
-            None,
-            f"Health doubles about every {np.log(2) / rate:.2g} days. Give a limit to get the time left.",
-        )
+    return days, f"At this growth, health worsens to {limit:g} in {days[0]:g} to {days[1]:g} days."
+
+
+def days_left(times: Sequence[datetime], values: Sequence[float], limit: float) -> tuple[float, float] | None:
+    """From the last of `times` until `values` reach `limit`, at least and at most. None unless they grow."""
+    recent = int(np.clip(len(times) // 2, FEWEST_FITTED, MOST_FITTED))
+    days = np.array([(time - times[-1]) / timedelta(days=1) for time in times[-recent:]])
+    if len(set(days)) < FEWEST_FITTED:
+        return None
+    (rate, now), covariance = np.polyfit(days, np.log(values[-recent:]), 1, cov=True)
+    error = STANDARD_ERRORS * covariance[0, 0] ** 0.5
+    if rate <= error + 1e-9:
+        return None
     # Damage may go on growing by a fixed factor, which is sooner, or by a fixed amount, which is later.
     soonest = max(np.log(limit) - now, 0) / (rate + error)
-    latest = max(limit / min(np.exp(now), health[-1]) - 1, 0) / (rate - error)
-    low, high = (float(f"{days:.2g}") for days in (soonest, latest))
-    return (low, high), f"At this growth, health reaches {limit:g} in {low:g} to {high:g} days."
+    latest = max(limit / min(np.exp(now), values[-1]) - 1, 0) / (rate - error)
+    return float(f"{soonest:.2g}"), float(f"{latest:.2g}")
+
+
+def last_repair(diagnoses: Iterable[Diagnosis]) -> datetime | None:
+    repairs = {diagnosis.machine.repaired for diagnosis in diagnoses}
+    return max((date for date in repairs if date and not is_to_come(date)), key=instant, default=None)
+
+
+def is_to_come(date: datetime) -> bool:
+    """A planned repair must not end an alarm. A day is allowed for a date that states no zone."""
+    return instant(date) > instant(datetime.now(UTC)) + timedelta(days=1)
+
+
+def shown_time(time: str | None) -> str:
+    """To the minute and in its own zone. Midnight is a bare date."""
+    if not time:
+        return ""
+    stated = datetime.fromisoformat(time).isoformat(" ", "minutes")
+    return f"{stated[:16]} {stated[16:]}".strip().removesuffix(" 00:00")

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     pull.add_argument("name", metavar="NAME")
     pull.add_argument("--force", action="store_true", help="build it again")
     pull.set_defaults(action=_pull)
-    example = actions.add_parser("example", help="write recordings of a small simulated machine")
+    example = actions.add_parser("example", help="write a simulated machine, and a year of a simulated route")
     example.add_argument("folder", metavar="DIR", type=Path)
     example.add_argument("--force", action="store_true", help="replace an earlier example")
     example.set_defaults(action=_example)
@@ -45,5 +45,5 @@ def _pull(args: argparse.Namespace) -> None:
 def _example(args: argparse.Namespace) -> None:
     from motorfm.data_registry.simulators.example import write_example
 
-    write_example(args.folder, args.force)
-    print(f"Wrote a simulated machine to {args.folder}")
+    write_example(args.folder, args.force, has_route=True)
+    print(f"Wrote a simulated machine to {args.folder}, and a plant's route to {args.folder / 'route'}")

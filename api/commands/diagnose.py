@@ -1,4 +1,4 @@
-"""`motorfm diagnose`: a diagnosis for each recording."""
+"""`motorfm diagnose`: a diagnosis for each recording, and the state of each machine."""
 
 from __future__ import annotations
 
@@ -6,41 +6,41 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from motorfm.commands.options import add_fact_options, facts_from
 from motorfm.commands.output import check_report_path, warn, write_report
 from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.facts import worded
 
 if TYPE_CHECKING:
-    from motorfm.data_registry.rows import Row
-    from motorfm.diagnosis.batch import Failure
-    from motorfm.diagnosis.model import Model
-    from motorfm.diagnosis.result import Diagnosis
-    from motorfm.diagnosis.trend import Trend
+    from motorfm.data_registry.register import RouteRows
+    from motorfm.diagnosis.route import Result, Route
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="*", metavar="FILE")
+    add("files", nargs="*", metavar="FILE", help="recordings, or one folder of ASSET/POINT/ with dated names")
     add("--manifest", metavar="CSV", help="diagnose every row of a manifest, or every recording in a folder")
+    add("--machines", metavar="REGISTER", help="a sheet with the facts of each asset or measuring point")
     add("--model", metavar="DIR", help="a fine-tuned model or a baseline (default: the shipped model)")
     add("--json", action="store_true", help="print one JSON object per recording")
     add("--report", metavar="OUT.html", type=Path, help="also write a report with plots")
+    add("--summary", metavar="OUT.csv", type=Path, help="also write a row per machine, the most urgent first")
     add(
         "--fail-on",
         metavar="ACTION",
         choices=("measure_again", "watch", "plan_repair", "act_now"),
-        help="exit 1 if any action is this or worse: %(choices)s",
+        help="exit 1 if a machine's latest state calls for this or worse: %(choices)s",
     )
     add(
         "--health-limit",
         metavar="X",
         type=float,
-        help="with a baseline and times, estimate the time left to this health",
+        help="with a baseline and times, estimate the time left until health, where higher is worse, "
+        "reaches this (default: the health that calls for a repair)",
     )
     add("--jobs", metavar="N", type=int, help="cores to use (default: all)")
     add_fact_options(parser)
@@ -49,86 +49,93 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # The matrices are small, and the cores are better spent on recordings. numpy reads this on import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from motorfm.diagnosis.batch import Failure, diagnose_cases
-    from motorfm.diagnosis.heads.baseline import place_name
+    from motorfm.data_registry.register import SUMMARY_START
+    from motorfm.data_registry.rows import cases
+    from motorfm.diagnosis.batch import diagnose_cases
     from motorfm.diagnosis.loading import load
-    from motorfm.diagnosis.result import ACTIONS
-    from motorfm.diagnosis.trend import follow
+    from motorfm.diagnosis.report.summary import summary_csv
+    from motorfm.diagnosis.route import gathered, placed, route_of
 
-    cases = _cases(args)
-    model = load(args.model)
+    _check(args)
+    check_report_path(args.report)
+    check_report_path(args.summary, SUMMARY_START.encode(), "summary")
+    listed, model = _listed(args), load(args.model)
     if args.health_limit is not None and (model.kind != "baseline" or not 0 < args.health_limit < 1e9):
         raise InputError("--health-limit needs a baseline as --model, and a number above 0, such as 10.")
-    if args.health_limit is not None and not any("time" in row.facts for rows in cases for row in rows):
-        raise InputError("--health-limit needs a manifest with a time column.")
-    results: Iterable[Diagnosis | Failure] = diagnose_cases(model, cases, args.jobs)
-    trends: list[Trend] = []
+    if args.health_limit is not None and not any("time" in row.facts for row in listed.rows):
+        raise InputError("--health-limit needs a manifest with a time column, or dates in the files' names.")
+    warn(listed.warnings)
+    grouped = cases(listed.rows)
+    results = placed(grouped, diagnose_cases(model, grouped, args.jobs, traces=bool(args.report)))
+    # A baseline's alarms depend on the other recordings, so its lines wait for them all.
+    if model.kind != "baseline":
+        results = _printed(results, args, listed)
+    route = route_of(gathered(grouped, results), listed.register, listed.warnings, args.health_limit)
     if model.kind == "baseline":
-        results, trends = follow(list(results), args.health_limit)
-    status, reported, errors = 0, [], []
-    for rows, result in zip(cases, results, strict=True):
-        _print(result, args.json)
-        if isinstance(result, Failure):
-            status = 2
-            errors.append(result.error)
-            continue
-        if args.fail_on and ACTIONS.index(result.action) >= ACTIONS.index(args.fail_on):
-            status = status or 1
-        if args.report:
-            reported.append((rows, result))
-    for trend in trends:
-        place = place_name(trend.asset, trend.point)
-        print(
-            f"Trend{place and ' at '}{place}: {trend.summary}", file=sys.stderr if args.json else sys.stdout
-        )
-    if reported:
-        write_report(args.report, _report(model, reported, trends, errors))
-    return status
+        list(_printed(route.results, args, listed))
+    warn(route.warnings[len(listed.warnings) :])
+    _conclude(route, args)
+    if len(route.unread) == len(route.results):
+        return 2
+    if args.summary:
+        write_report(args.summary, summary_csv(route))
+    if args.report:
+        from motorfm.diagnosis.report.html import render_route
+
+        write_report(args.report, render_route(route))
+    return 2 if route.unread else int(bool(args.fail_on) and route.calls_for(args.fail_on))
 
 
-def _cases(args: argparse.Namespace) -> list[list[Row]]:
-    from motorfm.data_registry.rows import Row, cases
-
+def _check(args: argparse.Namespace) -> None:
     if bool(args.files) == bool(args.manifest):
         raise InputError("Give either files or --manifest, as in: motorfm diagnose pump.wav --rpm 1780")
     if args.jobs is not None and args.jobs < 1:
         raise InputError(f"--jobs must be 1 or more, not {args.jobs}.")
-    check_report_path(args.report)
-    facts = facts_from(args)
-    if args.files:
-        if folder := next(filter(os.path.isdir, args.files), None):
-            raise InputError(f"{folder} is a folder. To diagnose all that is in it, pass it as --manifest.")
-        return [[Row(Path(file), file, number, facts)] for number, file in enumerate(args.files, 1)]
-    from motorfm.data_registry.manifest import likely_typos, read_manifest
-
-    rows = read_manifest(args.manifest, **facts)
-    warn(likely_typos(rows))
-    return cases(rows)
+    if args.report and args.summary and args.report.resolve() == args.summary.resolve():
+        raise InputError("--report and --summary name one file. Give each its own.")
+    if len(args.files) > 1 and (folder := next(filter(os.path.isdir, args.files), None)):
+        raise InputError(f"{folder} is a folder. Give files, or one folder that holds them all.")
 
 
-def _print(result: Diagnosis | Failure, as_json: bool) -> None:
-    from motorfm.diagnosis.batch import Failure
-    from motorfm.diagnosis.report.text import as_text, printable
+def _listed(args: argparse.Namespace) -> RouteRows:
+    from motorfm.data_registry.register import read_files, read_route
 
-    if not isinstance(result, Failure):
-        print(json.dumps(result.to_dict()) if as_json else as_text(result))
-        return
-    print(f"motorfm: {printable(result.error)}", file=sys.stderr)
-    if as_json:
-        print(json.dumps(vars(result)))
+    if source := args.manifest or _folder(args):
+        return read_route(source, args.machines, **facts_from(args))
+    return read_files(args.files, args.machines, **facts_from(args))
 
 
-def _report(
-    model: Model,
-    reported: Sequence[tuple[list[Row], Diagnosis]],
-    trends: Sequence[Trend],
-    errors: Sequence[str],
-) -> str:
-    from motorfm.data_registry.rows import read_case
-    from motorfm.diagnosis.report.html import detailed, render_report
+def _folder(args: argparse.Namespace) -> str | None:
+    return next(filter(os.path.isdir, args.files), None)
 
-    diagnoses = [diagnosis for _, diagnosis in reported]
-    for index in detailed(diagnoses):
-        traces = model.diagnose(read_case(reported[index][0]), traces=True).traces
-        diagnoses[index] = replace(diagnoses[index], traces=traces)
-    return render_report(diagnoses, trends, errors)
+
+def _printed(results: Iterable[Result], args: argparse.Namespace, listed: RouteRows) -> Iterator[Result]:
+    """A route's hundreds of recordings are not for a person to read, so there only the machines are."""
+    from motorfm.diagnosis.report.text import as_text
+    from motorfm.diagnosis.route import Unread
+
+    is_route = (args.machines or _folder(args)) and len(listed.rows) > 1
+    for result in results:
+        if isinstance(result, Unread):
+            if args.json:
+                print(json.dumps({name: value for name, value in vars(result).items() if value}))
+        elif args.json:
+            print(json.dumps(result.to_dict()))
+        elif not (is_route and result.asset):
+            print(as_text(result.worded()))
+        yield result
+
+
+def _conclude(route: Route, args: argparse.Namespace) -> None:
+    from motorfm.data_registry.register import place_name
+    from motorfm.diagnosis.report.summary import error_groups, error_text, summary_text
+    from motorfm.diagnosis.report.text import printable
+
+    for group in error_groups(route.unread):
+        print(f"motorfm: {printable(worded(error_text(group)))}", file=sys.stderr)
+    out = sys.stderr if args.json else sys.stdout
+    if len(route.results) > 1 and not args.json and any(result.asset for result in route.results):
+        print(summary_text(route))
+    for trend in route.trends:
+        place = printable(place_name(trend.asset, trend.point))
+        print(f"Trend{place and ' at '}{place}: {trend.summary}", file=out)

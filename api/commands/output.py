@@ -23,16 +23,16 @@ def warn(warnings: Iterable[str]) -> None:
         print(f"Warning: {warning}", file=sys.stderr)
 
 
-def check_report_path(path: Path | None) -> None:
+def check_report_path(path: Path | None, mark: bytes = REPORT_MARK, kind: str = "report") -> None:
     """Call before the work. A slip such as `--report *.wav` must not cost a recording."""
     if path is None:
         return
     if not path.parent.is_dir() or path.is_dir():
-        raise InputError(f"Cannot write the report to {path}. Name a file in a folder that exists.")
+        raise InputError(f"Cannot write the {kind} to {path}. Name a file in a folder that exists.")
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
-            if REPORT_MARK not in file.read(256):
-                raise InputError(f"{path} exists and is not a report, so it is kept. Choose another name.")
+            if mark not in file.read(256):
+                raise InputError(f"{path} exists and is not a {kind}, so it is kept. Choose another name.")
 
 
 def write_report(path: Path, html: str) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import soundfile
 
 from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.simulators.plant import write_plant
 from motorfm.data_registry.simulators.vibration import example_machine
 
 NOTICE = "SIMULATED.txt"
@@ -23,10 +24,10 @@ HISTORY_DAYS, FAULT_STARTS_ON = 30, 16
 SECONDS = 2
 
 
-def write_example(folder: Path, force: bool = False) -> None:
+def write_example(folder: Path, force: bool = False, has_route: bool = False) -> None:
     """manifest.csv is labelled, healthy.csv is its healthy part, and history.csv follows a growing fault.
 
-    The recordings in new/ are in no manifest.
+    The recordings in new/ are in no manifest. route/ is a year of a whole plant.
     """
     if folder.is_file() or (
         folder.exists() and any(folder.iterdir()) and not (force and (folder / NOTICE).is_file())
@@ -36,6 +37,8 @@ def write_example(folder: Path, force: bool = False) -> None:
         )
     try:
         _write(folder)
+        if has_route:
+            write_plant(folder / "route")
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror}.") from error
 
@@ -44,7 +47,7 @@ def _write(folder: Path) -> None:
     rng = np.random.default_rng(1)
     for part in ("labelled", "history", "new"):
         (folder / part).mkdir(parents=True, exist_ok=True)
-    (folder / NOTICE).write_text("Every recording here is simulated: one motor with a 6205 bearing.\n")
+    (folder / NOTICE).write_text("Every recording here is simulated.\n")
 
     def record(file: str, condition: str, rpm: float, size: float = 1) -> dict[str, object]:
         (group,) = example_machine(*CONDITIONS[condition][:2], size).record(rng, SECONDS, rpm).groups

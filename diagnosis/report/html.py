@@ -1,104 +1,163 @@
-"""Diagnoses as one self-contained HTML file that can be mailed."""
+"""A route, or a few diagnoses, as one HTML file that needs no network."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from functools import partial
 
+from markupsafe import Markup, escape
+
+from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.facts import FACTS, Fact, worded
+from motorfm.data_registry.machine import Bearing, Machine
+from motorfm.data_registry.register import RouteRows
+from motorfm.data_registry.rows import Row, cases
+from motorfm.diagnosis.batch import Failure
+from motorfm.diagnosis.report import standing
+from motorfm.diagnosis.report.charts import Chart
+from motorfm.diagnosis.report.curves import history_of, shaft_hz_of, signal_charts, trend_charts, waterfall
 from motorfm.diagnosis.report.pages import render
-from motorfm.diagnosis.report.plots import Plot, channel_plots, trend_plot
-from motorfm.diagnosis.result import ACTIONS, Diagnosis, Trace
+from motorfm.diagnosis.report.summary import error_groups, headline
+from motorfm.diagnosis.result import ACTIONS, Diagnosis
+from motorfm.diagnosis.route import (
+    Point,
+    Route,
+    acceleration_of,
+    gathered,
+    moment,
+    placed,
+    route_of,
+    velocity_of,
+)
+from motorfm.diagnosis.trend import shown_time
+from motorfm.diagnosis.wording import named
 
-if TYPE_CHECKING:
-    from motorfm.diagnosis.trend import Trend
+Label = Callable[[Fact], str]
 
-# These keep a report to a few megabytes, however many recordings it covers.
-DETAILED_RECORDINGS = 6
-PLOTTED_TRENDS = 8
-LISTED_RECORDINGS = 5000
-# Channels plotted in all, shared among the detailed recordings.
-PLOTTED_CHANNELS = 6
+# These keep a report to about 10 MB, however long the route. The most urgent come first.
+PLOTTED_CHANNELS, CHANNELS_OF_A_POINT = 100, 8
+DETAILED_POINTS, LISTED_MACHINES, LISTED_RECORDINGS = 400, 3000, 4000
+SPARKLINE_POINTS = 24
 
 
 @dataclass(frozen=True)
-class _Detail:
-    diagnosis: Diagnosis
-    plots: dict[str, list[Plot]]  # by channel
-    unplotted_channels: int
+class _Plots:
+    channels: dict[str, list[Chart]] = field(default_factory=dict)
+    unplotted_channels: int = 0
+    trends: Sequence[Chart] = ()
 
 
-@dataclass
-class _Asset:
-    rows: list[tuple[Diagnosis, int | None]] = field(default_factory=list)  # with the number of its detail
-    unlisted: int = 0
-    trends: list[tuple["Trend", Plot | None]] = field(default_factory=list)
+def render_report(diagnoses: Sequence[Diagnosis], label: Label = lambda fact: fact.option) -> str:
+    """Plots come from each diagnosis's `traces`. `label` is what the reader calls a fact."""
+    return render_route(route_of(diagnoses), label)
 
 
-def render_report(
-    diagnoses: Sequence[Diagnosis], trends: Sequence["Trend"] = (), errors: Sequence[str] = ()
-) -> str:
-    """The verdict and next step, then the evidence. Plots come from each diagnosis's `traces`."""
-    chosen = detailed(diagnoses)
-    numbers = {index: number for number, index in enumerate(chosen, 1)}
-    assets: dict[str | None, _Asset] = defaultdict(_Asset)
-    for rank, index in enumerate(_by_urgency(diagnoses)):
-        asset = assets[diagnoses[index].asset or None]
-        if rank < LISTED_RECORDINGS or not asset.rows or index in numbers:
-            asset.rows.append((diagnoses[index], numbers.get(index)))
-        else:
-            asset.unlisted += 1
-    ranked = sorted((t for t in trends if t.health), key=lambda t: (t.alarms[-1], t.health[-1]), reverse=True)
-    for rank, trend in enumerate(ranked):
-        assets[trend.asset or None].trends.append(
-            (trend, trend_plot(trend) if rank < PLOTTED_TRENDS else None)
-        )
-    counts = Counter(diagnosis.action for diagnosis in diagnoses)
+def route_report(
+    listed: RouteRows, diagnose: Callable[[list[Row]], Diagnosis], label: Label = lambda fact: fact.option
+) -> tuple[str, Route]:
+    """The report of what `read_route` found. `diagnose` takes the rows of one case, and keeps traces."""
+
+    def attempt(rows: list[Row]) -> Diagnosis | Failure:
+        try:
+            return diagnose(rows)
+        except InputError as error:
+            return Failure(" + ".join(row.source for row in rows), str(error))
+
+    grouped = cases(listed.rows)
+    route = route_of(
+        gathered(grouped, placed(grouped, map(attempt, grouped))), listed.register, listed.warnings
+    )
+    return render_route(route, label), route
+
+
+def render_route(route: Route, label: Label = lambda fact: fact.option) -> str:
+    diagnoses = [result for result in route.results if isinstance(result, Diagnosis)]
+    dated = sorted(
+        (result for result in route.results if result.time), key=lambda r: moment(r) or datetime.min
+    )
+    counts = Counter(asset.action for asset in route.assets)
+    listed = route.assets[: max(LISTED_MACHINES, len(route.assets) - counts["none"])]
+    points = sorted(
+        (point for asset in listed for point in asset.points), key=lambda p: p.urgency, reverse=True
+    )
     return render(
         "report.html",
-        total=len(diagnoses),
-        errors=errors,
+        route=route,
+        listed=listed,
+        headline=headline(route),
         counts={action: counts[action] for action in reversed(ACTIONS) if counts[action]},
-        assets=assets,
-        details=[_detail(diagnoses[index], PLOTTED_CHANNELS // len(chosen)) for index in chosen],
+        period=list(dict.fromkeys(standing.day(result.time) for result in dated[:1] + dated[-1:])),
+        approaching=sum(
+            asset.action == "none" and bool(standing.limit_notes(asset.worst)) for asset in listed
+        ),
+        errors=error_groups(route.unread),
+        plots_of=partial(_lookup, _plots(points[:DETAILED_POINTS])),
+        recordings_each=LISTED_RECORDINGS // len(points[:DETAILED_POINTS] or [None]),
         models=dict.fromkeys((diagnosis.model, diagnosis.model_sha256) for diagnosis in diagnoses),
+        written=shown_time(datetime.now().astimezone().isoformat()),
+        sentence=partial(_sentence, label=label),
+        standing=standing,
+        named=named,
+        shaft_hz_of=shaft_hz_of,
+        when=shown_time,
+        stated_facts=_stated_facts,
+        sparkline=_sparkline,
+        velocity_of=velocity_of,
+        acceleration_of=acceleration_of,
     )
 
 
-def detailed(diagnoses: Sequence[Diagnosis]) -> list[int]:
-    """Indices of the diagnoses that a report shows in full, and so the only ones that need `traces`.
-
-    They are the most urgent, one for each measuring point, so that one failing motor does not take them all.
-    """
-    worst: dict[object, int] = {}
-    for index in _by_urgency(diagnoses):
-        diagnosis = diagnoses[index]
-        # A baseline without assets has one measuring point.
-        placed = diagnosis.asset or diagnosis.health is not None
-        worst.setdefault((diagnosis.asset, diagnosis.point) if placed else index, index)
-    return list(worst.values())[:DETAILED_RECORDINGS]
+def _plots(points: Sequence[Point]) -> dict[int, _Plots]:
+    """By the identity of each point."""
+    plots, room = {}, PLOTTED_CHANNELS
+    for point in points:
+        channels = signal_charts(point.now) if point.now else {}
+        shown = dict(list(channels.items())[: min(room, CHANNELS_OF_A_POINT)])
+        trends = [*trend_charts(point), *filter(None, [room and waterfall(point)])]
+        plots[id(point)] = _Plots(shown, len(channels) - len(shown), trends)
+        room = max(room - max(len(shown), 1), 0)
+    return plots
 
 
-def _by_urgency(diagnoses: Sequence[Diagnosis]) -> list[int]:
-    def urgency(index: int) -> tuple[int, float, str]:
-        diagnosis = diagnoses[index]
-        return ACTIONS.index(diagnosis.action), diagnosis.health or 0, diagnosis.time or ""
-
-    return sorted(range(len(diagnoses)), key=urgency, reverse=True)
+def _lookup(plots: dict[int, _Plots], point: Point) -> _Plots | None:
+    return plots.get(id(point))
 
 
-def _detail(diagnosis: Diagnosis, channels: int) -> _Detail:
-    traces: dict[str, list[Trace]] = defaultdict(list)
-    # The phases of a current share one spectrum, whose channel is their names joined by +.
-    spectra = [trace.channel for trace in diagnosis.traces if trace.kind == "spectrum"]
-    shared = {phase: name for name in spectra for phase in name.split("+") if phase not in spectra}
-    for trace in diagnosis.traces:
-        traces[shared.get(trace.channel, trace.channel)].append(trace)
+def _sentence(text: str, label: Label) -> Markup:
+    """With facts called by `label`, and each amount marked so that the reader can change its unit."""
+    marked = r'<span data-amount="\1" data-unit="\2">\g<0></span>'
+    return Markup(re.sub(r"(?<![\w.-])(\d+(?:\.\d+)?) (mm/s|m/s²)", marked, str(escape(worded(text, label)))))
 
-    def interest(channel: str) -> tuple[int, float]:
-        actions = [ACTIONS.index(f.action) for f in diagnosis.findings if f.channel == channel]
-        heights = [line.height_db for line in diagnosis.evidence if line.channel == channel]
-        return max(actions, default=-1), max(heights, default=0)
 
-    shown = sorted(traces, key=interest, reverse=True)[:channels]
-    plots = {channel: channel_plots(traces[channel], diagnosis.evidence) for channel in shown}
-    return _Detail(diagnosis, plots, len(traces) - len(shown))
+def _stated_facts(machine: Machine) -> dict[str, str]:
+    """By the name of its column. The place and the time are shown elsewhere."""
+    facts = {"bearing": "; ".join(map(_bearing, machine.bearings))}
+    for name in (part.name for part in fields(machine) if part.name in FACTS):
+        value = getattr(machine, name)
+        if not value or name in ("asset", "point", "time"):
+            continue
+        if isinstance(value, tuple):
+            value = ", ".join(":".join(map(str, v)) if isinstance(v, tuple) else f"{v:g}" for v in value)
+        elif isinstance(value, datetime):
+            value = shown_time(value.isoformat())
+        facts[name] = value if isinstance(value, str) else f"{value:g}"
+    return {name: value for name, value in facts.items() if value}
+
+
+def _bearing(bearing: Bearing) -> str:
+    rates = [f"{name} {rate:.3g}×" for name in ("bpfo", "bpfi", "ball") if (rate := getattr(bearing, name))]
+    spread = f", each ± {100 * bearing.spread:.0f} %" if rates and bearing.spread else ""
+    return f"{bearing.name} ({', '.join(rates)}{spread})" if rates else bearing.name
+
+
+def _sparkline(point: Point, read: Callable[[Diagnosis], float | None]) -> str:
+    """The points of a line in a box of 100 by 20, from zero up. A steady level lies at half its height."""
+    values = [value for diagnosis in history_of(point)[-SPARKLINE_POINTS:] if (value := read(diagnosis))]
+    if len(values) < 2:
+        return ""
+    top = max(*values, 2 * min(values))
+    return " ".join(
+        f"{100 * at / (len(values) - 1):.0f},{20 - 19 * y / top:.1f}" for at, y in enumerate(values)
+    )

@@ -1,0 +1,126 @@
+"""A route in short: a row for each machine, for a spreadsheet or a terminal, and its errors in groups."""
+
+import csv
+import io
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from motorfm.data_registry.facts import worded
+from motorfm.data_registry.register import SUMMARY_START, place_name
+from motorfm.diagnosis.report import standing
+from motorfm.diagnosis.report.text import printable
+from motorfm.diagnosis.route import Asset, Route, Unread, acceleration_of, velocity_of
+
+COLUMNS = (
+    *SUMMARY_START.split(","),
+    *("fault", "location", "severity", "status", "time", "since"),
+    *("zone", "velocity_mm_s", "acceleration_m_s2", "rpm", "health_higher_is_worse"),
+    *("verdict", "next_step", "changes", "limits", "repaired", "source", "unread"),
+)
+NAMED_IN_A_GROUP = 8
+
+
+def summary_csv(route: Route) -> str:
+    """A row for each machine, the most urgent first."""
+    text = io.StringIO()
+    table = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    table.writeheader()
+    table.writerows({name: _cell(value) for name, value in _row(asset).items()} for asset in route.assets)
+    # Without the mark of UTF-8, Excel reads it in the local code page.
+    return "\ufeff" + text.getvalue()
+
+
+def _row(asset: Asset) -> dict[str, str | float | None]:
+    point = asset.worst
+    last = point.missed or point.results[-1]
+    row: dict[str, str | float | None] = {
+        "asset": asset.name,
+        "description": asset.description,
+        "point": point.name,
+        "action": point.action,
+        "time": last.time,
+        "since": point.since,
+        "verdict": standing.verdict(point),
+        "next_step": worded(standing.next_step(point)),
+        "changes": " ".join(standing.changes(point)),
+        "limits": " ".join(standing.limit_notes(point)),
+        "repaired": point.repaired and point.repaired.isoformat(),
+        "source": last.source,
+        "unread": sum(len(each.results) - len(each.diagnoses) for each in asset.points),
+    }
+    if point.is_unknown or not (now := point.now):
+        return row
+    fault, location = next(iter(standing.faults(now)), (None, None))
+    severities = (f.severity for f in now.findings if (f.fault, f.location) == (fault, location))
+    return row | {
+        "fault": fault,
+        "location": location,
+        "severity": now.answer.get("severity") or next(severities, None),
+        "status": now.status,
+        "time": now.time,
+        "zone": now.zone,
+        "velocity_mm_s": velocity_of(now),
+        "acceleration_m_s2": acceleration_of(now),
+        "rpm": standing.rpm_of(now),
+        "health_higher_is_worse": now.health,
+        "source": now.source,
+    }
+
+
+def _cell(value: str | float | None) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else f"{value:.4g}" if value < 1000 else f"{value:.0f}"
+    # A spreadsheet runs what starts with one of these signs, also after a semicolon where that is its
+    # separator. An apostrophe makes it text.
+    return re.sub(r"(^|;)(?=[\s\"]*[-=+@＝＋－＠])", r"\1'", printable(value))
+
+
+def headline(route: Route) -> str:
+    total, needing = len(route.assets), sum(asset.action != "none" for asset in route.assets)
+    noun = "machine" if any(asset.is_named for asset in route.assets) else "recording"
+    if not needing:
+        return (
+            f"The {noun} needs no attention."
+            if total == 1
+            else f"None of the {total} {noun}s needs attention."
+        )
+    return f"{needing} of {total} {noun}{'s' * (total > 1)} need{'s' * (needing == 1)} attention."
+
+
+def summary_text(route: Route) -> str:
+    """The headline, and the machines that need attention."""
+    lines = [headline(route)]
+    for asset in route.assets:
+        if (point := asset.worst).action != "none":
+            since = f" Since {standing.day(point.since)}." if point.since else ""
+            lines.append(
+                f"{point.action:14}{place_name(asset.name, point.name)}: {standing.verdict(point)}{since}"
+            )
+            notes = " ".join([*standing.changes(point), *standing.limit_notes(point)])
+            lines += [f"{'':14}{text}" for text in (notes, worded(standing.next_step(point))) if text]
+    if route.unrecorded:
+        lines.append(f"In the register, with no recording: {_some(route.unrecorded)}.")
+    return "\n".join(map(printable, lines))
+
+
+def error_groups(unread: Iterable[Unread]) -> list[list[Unread]]:
+    """Errors that differ only in their file and their numbers, the commonest first."""
+    groups = defaultdict(list)
+    for each in unread:
+        groups[re.sub(r"\S*[\d/\\]\S*", "", each.error.replace(each.source, ""))].append(each)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def error_text(group: Sequence[Unread]) -> str:
+    """The first in full, and where the others are."""
+    first, *others = group
+    text = ": ".join(filter(None, [place_name(first.asset, first.point), first.error]))
+    places = Counter(each.asset or each.source for each in others)
+    names = [f"{name} ({count})" if count > 1 else name for name, count in places.items()]
+    return f"{text} The like for {len(others)} more: {_some(names)}." if others else text
+
+
+def _some(names: Sequence[str]) -> str:
+    rest = len(names) - NAMED_IN_A_GROUP
+    return ", ".join(names[:NAMED_IN_A_GROUP]) + (f" and {rest} others" if rest > 0 else "")

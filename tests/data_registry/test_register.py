@@ -1,0 +1,109 @@
+from datetime import datetime
+
+import pytest
+
+from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.register import Register, read_files, read_route
+
+CLEAN = "asset,point,rpm,bearing,power_kw,repaired\nPump 1,,1480,6309,7.5,2025-03-14\nPump 1,NDE,,6207,,\n"
+
+
+def route(folder, *files, register=CLEAN, **facts):
+    for file in files:
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).touch()
+    if register:
+        (folder / "machines.csv").write_text(register, "utf-8")
+    return read_route(folder, **facts)
+
+
+def places(listed):
+    return [(row.facts.get("asset"), row.facts.get("point")) for row in listed.rows]
+
+
+def test_a_points_facts_come_before_its_machines_and_those_before_options(tmp_path):
+    listed = route(tmp_path, "pump-1/DE/2025-04-01.wav", "pump-1/nde/2025-04-01.wav", rpm=3000, unit="g")
+    assert places(listed) == [("Pump 1", "DE"), ("Pump 1", "NDE")]
+    assert [(row.facts["rpm"], row.facts["bearing"], row.facts["unit"]) for row in listed.rows] == [
+        (1480, ("6309",), ("g",)),
+        (1480, ("6207",), ("g",)),
+    ]
+
+
+def test_a_manifests_own_facts_come_before_the_registers(tmp_path):
+    (tmp_path / "manifest.csv").write_text("file,asset,rpm\na.wav,PUMP 1,900\n")
+    (row,) = route(tmp_path, "a.wav").rows
+    assert (row.facts["rpm"], row.facts["bearing"]) == (900, ("6309",))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffRoute A\n\nMachine;Point;Speed (rpm);Bearings;Power [kW];Repaired\r\n"
+        "Pump 1;;1.480;6309;7,5;14.03.2025\r\n;;;;;\r\nPump 1;NDE;;6207;;\r\n",
+        "Asset\tPoint\tRPM\tBearing\tkW\tRepaired\nPump 1\t-\t1480 rpm\t6309\t7.5 kW\t3/14/2025\n\tNDE\t\t6207\n",
+    ],
+)
+def test_a_register_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
+    clean, saved = (route(tmp_path, "Pump 1/NDE/2025-04-01.wav", register=each) for each in (CLEAN, text))
+    assert saved.rows[0].facts == clean.rows[0].facts
+    assert (saved.rows[0].facts["power_kw"], saved.warnings) == (7.5, [])
+
+
+@pytest.mark.parametrize(
+    ("file", "time"),
+    [
+        ("2025-03-14.wav", "2025-03-14"),
+        ("de_20250314_083000.wav", "2025-03-14T08:30"),
+        ("2025-03-14T08-30+0100.wav", "2025-03-14T08:30+01:00"),
+        ("14.03.2025.wav", "2025-03-14"),
+        ("2025-03-14/run 12.wav", "2025-03-14"),
+    ],
+)
+def test_the_date_is_read_from_the_name(tmp_path, file, time):
+    (row,) = route(tmp_path, f"Pump 1/DE/{file}").rows
+    assert (row.facts["point"], row.facts["time"].isoformat()) == (
+        "DE",
+        datetime.fromisoformat(time).isoformat(),
+    )
+
+
+def test_a_date_that_could_be_two_is_not_guessed(tmp_path):
+    (row,) = route(tmp_path, "Pump 1/DE/03-04-2025.wav").rows
+    assert "03-04-2025" in row.problem
+
+
+def test_without_a_register_only_dated_files_are_placed(tmp_path):
+    listed = route(
+        tmp_path, "fan/2025-03-14 left.wav", "healthy/1.wav", "pump/DE/2025-03-14.wav", register=""
+    )
+    assert places(listed) == [("fan", "left"), (None, None), ("pump", "DE")]
+
+
+def test_a_file_is_placed_by_its_own_name_too(tmp_path):
+    (tmp_path / "list.csv").write_text(CLEAN)
+    assert places(read_files(["in/pump_1_NDE_2025-03-14.wav"], tmp_path / "list.csv")) == [("Pump 1", "NDE")]
+
+
+def test_an_earlier_summary_is_neither_a_recording_nor_the_register(tmp_path):
+    (tmp_path / "assets in March.csv").write_text("\ufeffasset,description,point,action\n", "utf-8")
+    assert len(route(tmp_path, "Pump 1/DE/2025-04-01.wav").rows) == 1
+
+
+def test_a_bad_cell_stops_only_its_own_machine(tmp_path):
+    fan, pump = route(tmp_path, "Fan/a.wav", "Pump 1/a.wav", register=CLEAN + "Fan,,fast,,,\n").rows
+    assert ("row 4, column rpm" in fan.problem, pump.problem) == (True, "")
+
+
+def test_a_misspelt_folder_or_column_is_pointed_out(tmp_path):
+    listed = route(tmp_path, "Pumpe 1/2025-04-01.wav", register="asset,mountng\nPump 1,rigid\n")
+    assert [warning.split("Did you mean ")[1] for warning in listed.warnings] == ["mounting?", "Pump 1?"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("rpm\n1480\n", "no asset"), (CLEAN + "pump 1,,990,,,\n", "rows 2 and 4")]
+)
+def test_a_register_that_cannot_be_used_is_refused(tmp_path, text, cause):
+    (tmp_path / "list.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        Register.read(tmp_path / "list.csv")
