@@ -39,10 +39,10 @@ class Row:
         """Names the continuous recording that this row is part of."""
         return self.columns.get("recording") or str(self.path)
 
-    def read(self) -> Recording:
+    def read(self, max_samples: int | None = None) -> Recording:
         if self.problem:
             raise InputError(self.problem)
-        return read(self.path, name=self.source, **self.facts)
+        return read(self.path, name=self.source, max_samples=max_samples, **self.facts)
 
 
 def cases(rows: Iterable[Row]) -> list[list[Row]]:
@@ -53,9 +53,9 @@ def cases(rows: Iterable[Row]) -> list[list[Row]]:
     return list(grouped.values())
 
 
-def read_case(rows: Sequence[Row]) -> Recording:
+def read_case(rows: Sequence[Row], max_samples: int | None = None) -> Recording:
     """One recording with the channel groups of all `rows`, each at its own rate."""
-    parts = [row.read() for row in rows]
+    parts = [row.read(max_samples) for row in rows]
     if len(parts) == 1:
         return parts[0]
     with naming(f"case {rows[0].columns.get('case', '')}, rows {', '.join(str(row.number) for row in rows)}"):

@@ -1,6 +1,7 @@
 """The service as an ASGI application."""
 
 import logging
+import mimetypes
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,12 +10,11 @@ from pathlib import Path
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
-from fastapi_offline import FastAPIOffline
 
 from motorfm.serve import page, routes
 from motorfm.serve.catalog import Catalog
 from motorfm.serve.monitoring import Metrics, Observer
-from motorfm.serve.problems import EXPECTED, Problem, explain
+from motorfm.serve.problems import EXPECTED, ProblemDetails, explain
 from motorfm.serve.settings import Settings
 from motorfm.serve.workload import Workload
 
@@ -22,22 +22,26 @@ log = logging.getLogger(__name__)
 
 
 def create_app(settings: Settings) -> FastAPI:
-    app = FastAPIOffline(
+    # On Windows the registry may call these plain text, and browsers then refuse them.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
+    app = FastAPI(
         title="motorfm",
         version=version("motorfm"),
         description="Finds electric-motor faults in vibration and current. Errors follow RFC 9457.",
-        routes=[*routes.computing.routes, *routes.router.routes, *page.router.routes],
+        routes=[*routes.router.routes, *page.router.routes],
         lifespan=_running,
+        # FastAPI's own pages load their scripts from the network.
+        docs_url=None,
         redoc_url=None,
-        # Swagger UI would otherwise send the schema's address to an online validator.
-        swagger_ui_parameters={"validatorUrl": None},
         exception_handlers=dict.fromkeys(EXPECTED, explain),
     )
     app.state.settings = settings
     app.add_middleware(Observer)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     components = app.openapi()["components"]
-    components["schemas"]["Problem"] = Problem.model_json_schema()
+    components["schemas"]["ProblemDetails"] = ProblemDetails.model_json_schema()
     components["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
     return app
 

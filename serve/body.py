@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from motorfm.data_registry.errors import LimitError
+from motorfm.serve.problems import Refusal
 from motorfm.serve.settings import Settings
 
 FORM, JSON = "multipart/form-data", "application/json"
@@ -52,14 +53,14 @@ async def _fill(spool: UploadFile, request: Request, kind: str, settings: Settin
                 _check_size(size, kind, settings)
                 await spool.write(chunk)
     except TimeoutError:
-        message = f"The upload took over {settings.upload_timeout} s. Send less, or raise --upload-timeout."
-        raise HTTPException(408, message, {"Connection": "close"}) from None
+        message = f"The upload took over {settings.upload_timeout} s. Send less."
+        raise Refusal(408, message, {"Connection": "close"}, setting="--upload-timeout") from None
     await spool.seek(0)
 
 
 def _check_size(size: int, kind: str, settings: Settings) -> None:
-    most_mb, advice = settings.max_body_mb, "Send a shorter recording, or raise --max-body-mb."
-    if kind == JSON and most_mb > MOST_JSON_MB:
-        most_mb, advice = MOST_JSON_MB, "Upload a file instead of JSON."
-    if size > most_mb * 1_000_000:
-        raise LimitError(f"The body is over the limit of {most_mb} MB. {advice}")
+    if size > settings.max_body_mb * 1_000_000:
+        message = f"The body is over the limit of {settings.max_body_mb} MB. Send less."
+        raise Refusal(413, message, setting="--max-body-mb")
+    if kind == JSON and size > MOST_JSON_MB * 1_000_000:
+        raise LimitError(f"The JSON is over the limit of {MOST_JSON_MB} MB. Upload a file instead.")

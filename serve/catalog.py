@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from starlette.exceptions import HTTPException
 
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.recording import Recording
 from motorfm.diagnosis.loading import CONFIG, WEIGHTS, damaged, load
 from motorfm.diagnosis.model import Model
+from motorfm.serve.problems import Refusal
 
 POLL_S = 1.0
 # A folder is absent for a moment while it is replaced, so its model outlives it by this long.
@@ -54,8 +54,8 @@ class Catalog:
     def entries(self) -> list[Entry]:
         return [self.default, *(entry for _, entry in sorted(self._entries.copy().items()))]
 
-    def get(self, name: str | None) -> tuple[str, Model]:
-        """The name and the newest sound version, so that every worker changes over at the same moment."""
+    def get(self, name: str | None) -> Model:
+        """The newest sound version, so that every worker changes over at the same moment."""
         entry: Entry | None = self.default
         if name and name != self.default.name:
             # The name is only ever a key. Paths come from listing the folder.
@@ -64,10 +64,10 @@ class Catalog:
                 self.refresh()
                 entry = self._entries.get(name)
         if entry is None:
-            raise HTTPException(404, f"No model is named {name!r:.80}. GET /v1/models lists those on offer.")
+            raise Refusal(404, f"No model named {name!r:.80} is on offer. Choose another.", field="model")
         if entry.model is None:
-            raise HTTPException(409, entry.problem)
-        return entry.name, entry.model
+            raise Refusal(409, str(entry.problem), field="model")
+        return entry.model
 
     def watch(self, stop: threading.Event) -> None:
         """Keep up with the folder, so that even an idle worker holds a version to fall back on."""

@@ -8,13 +8,16 @@ from collections.abc import Iterator
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from motorfm.serve.catalog import Catalog
-from motorfm.serve.problems import problem
+from motorfm.serve.problems import explain
 
 # From a one-second recording to an hour's.
 BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+# Without the second, a browser would run the script of an earlier release in the new page.
+HEADERS = ((b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-cache"))
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +34,7 @@ class Metrics:
             MultiProcessCollector(self._registry)
         own = None if several_workers else self._registry
         self.requests = Counter("motorfm_requests", "Requests answered.", ("route", "status"), registry=own)
+        self.failures = Counter("motorfm_failures", "Requests that failed unexpectedly.", registry=own)
         self.seconds = Histogram(
             "motorfm_request_seconds", "Time to answer.", ("route",), registry=own, buckets=BUCKETS_S
         )
@@ -55,7 +59,7 @@ class Metrics:
 
 
 class Observer:
-    """Middleware that counts and logs every request, and turns a bug into a problem of status 500."""
+    """Middleware that counts and logs every request, and answers those that fail unexpectedly."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -70,17 +74,16 @@ class Observer:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
+                message["headers"] = [*message["headers"], *HEADERS]
             await send(message)
 
         try:
             await self._app(scope, receive, noting)
-        except Exception:
+        except Exception as error:
             log.exception("request failed")
+            scope["app"].state.metrics.failures.inc()
             if not status:
-                await problem(500, "motorfm failed on this request. Its log says where.")(
-                    scope, receive, noting
-                )
+                await (await explain(Request(scope), error))(scope, receive, noting)
         self._record(scope, status, time.perf_counter() - started)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:

@@ -1,4 +1,4 @@
-"""The page for people, and its simulated example. Neither holds any data, so neither needs the token."""
+"""The page for people, its simulated example and the API docs. They hold no data, and need no token."""
 
 import io
 from functools import cache
@@ -8,21 +8,40 @@ import soundfile
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from motorfm.data_registry.facts import FACTS
-from motorfm.diagnosis.report.pages import render
+from motorfm.data_registry.facts import FACTS, Fact
+from motorfm.diagnosis.report.pages import render, words
+
+# Where a fact's own name would not do for a technician.
+LABELS = {
+    "rpm": "Speed",
+    "line_hz": "Supply frequency",
+    "start_s": "Start",
+    "end_s": "End",
+    "channels": "Channel names",
+    "channel": "Channels to use",
+    "orders": "Defect rates",
+    "geometry": "Bearing geometry",
+    "teeth": "Gear teeth",
+    "rated_rpm": "Rated speed",
+    "power_kw": "Power",
+} | {name: name.upper() for name in ("bpfo", "bpfi", "bsf", "ftf")}
 
 router = APIRouter(include_in_schema=False)
 
 
+def label(fact: Fact) -> str:
+    return LABELS.get(fact.name) or words(fact.name)
+
+
 @router.get("/")
 def page(request: Request) -> Response:
-    settings = request.app.state.settings
-    values = {
-        "facts": FACTS.values(),
-        "needs_token": bool(settings.token),
-        "max_body_mb": settings.max_body_mb,
-    }
+    values = {"facts": FACTS.values(), "label": label, "settings": request.app.state.settings}
     return HTMLResponse(render("page.html", "motorfm.serve", **values))
+
+
+@router.get("/docs")
+def api_docs() -> Response:
+    return HTMLResponse(render("docs.html", "motorfm.serve"))
 
 
 @router.get("/example/recording.wav")

@@ -1,5 +1,6 @@
-"""Errors as RFC 9457 problem details. `detail` is the message that the command line would print."""
+"""Errors as RFC 9457 problem details."""
 
+import errno
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -23,21 +24,23 @@ MEANINGS = {
     404: "No model has that name.",
     408: "The upload took too long.",
     409: "The model's checkpoint is damaged, and no earlier version is loaded.",
-    413: "The body, or the recording in it, is past a limit.",
+    413: "The body, or what is in it, is past a limit.",
     415: "The body is of a type that this operation does not take.",
-    422: "The recording or a fact cannot be used, or a fact is missing.",
+    422: "The recording or a fact cannot be used, a fact is missing, or motorfm failed on them.",
     503: "The queue is full. Try again after `Retry-After` seconds.",
+    507: "The service has run out of disk space or memory.",
 }
 
 
-class Problem(BaseModel):
+class ProblemDetails(BaseModel):
     model_config = ConfigDict(
         json_schema_extra={
             "example": {
                 "type": "about:blank",
                 "title": "Unprocessable Entity",
                 "status": 422,
-                "detail": "pump.csv has no time column and states no sample rate.",
+                "detail": "pump.csv: The recording has no time column. Give its `sample_rate` in hertz.",
+                "field": "sample_rate",
                 "missing": "sample_rate",
             }
         }
@@ -46,30 +49,53 @@ class Problem(BaseModel):
     type: str = "about:blank"
     title: str
     status: int
-    detail: str = Field(description="The cause and the way out.")
-    missing: str | None = Field(None, description="The field to add, when the input only lacks a fact.")
+    detail: str = Field(description="The cause and the way out. The names of fields are in backticks.")
+    field: str | None = Field(None, description="The field to add, correct or leave out.")
+    missing: str | None = Field(None, description="The same, when the input only lacks that fact.")
+    setting: str | None = Field(None, description="The option of `motorfm serve` that raises the limit.")
 
 
-def problem(
-    status: int, detail: str, headers: Mapping[str, str] | None = None, missing: str | None = None
-) -> Response:
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, missing=missing)
-    return Response(body.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
+class Refusal(HTTPException):
+    """`members` are those of `ProblemDetails`."""
+
+    def __init__(self, status: int, detail: str, headers: Mapping[str, str] | None = None, **members: str):
+        super().__init__(status, detail, headers)
+        self.members = members
 
 
 async def explain(request: Request, error: Exception) -> Response:
-    """The handler for each of `EXPECTED`."""
+    """The answer to any error. One that is not `EXPECTED` tells the client nothing of the service."""
     if isinstance(error, ClientDisconnect):
         return Response(status_code=CLIENT_LEFT)
+    refusal = _as_refusal(error)
+    status = refusal.status_code
+    details = ProblemDetails(
+        title=HTTPStatus(status).phrase, status=status, detail=refusal.detail, **refusal.members
+    )
+    return Response(details.model_dump_json(exclude_none=True), status, refusal.headers, MEDIA_TYPE)
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
     if isinstance(error, HTTPException):
-        return problem(error.status_code, error.detail, error.headers)
-    missing = error.fact if isinstance(error, MissingFactError) else None
-    return problem(413 if isinstance(error, LimitError) else 422, str(error), missing=missing or None)
+        return Refusal(error.status_code, error.detail, error.headers)
+    if isinstance(error, InputError):
+        names = ("field", "missing") if isinstance(error, MissingFactError) else ("field",)
+        members = dict.fromkeys(names, error.fact) if error.fact else {}
+        return Refusal(413 if isinstance(error, LimitError) else 422, str(error), None, **members)
+    if isinstance(error, MemoryError) or is_disk_full(error):
+        return Refusal(507, f"{MEANINGS[507]} Send less, or tell whoever runs it.")
+    return Refusal(422, "motorfm failed on this input. Check the file and its facts. The log says where.")
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """OpenAPI's entries for these problems, or for all."""
-    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
     retry = {"headers": {"Retry-After": {"required": True, "schema": {"type": "integer"}}}}
     return {
         status: {"description": MEANINGS[status], "content": content} | (retry if status == 503 else {})

@@ -1,23 +1,21 @@
 """The REST operations."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter, methodcaller
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
-from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
 
 from motorfm.diagnosis.model import Model
-from motorfm.diagnosis.report.html import render_report
-from motorfm.diagnosis.result import Diagnosis
+from motorfm.diagnosis.result import ACTIONS, Diagnosis
 from motorfm.serve.access import check_access
 from motorfm.serve.body import FORM, JSON, Body, received
 from motorfm.serve.problems import documented
+from motorfm.serve.reports import recording_report, route_report
 from motorfm.serve.schemas import (
     DiagnosisBody,
     Embedding,
@@ -29,15 +27,6 @@ from motorfm.serve.schemas import (
 )
 from motorfm.serve.submission import Submission, decoded
 
-
-class _DirectRoute(APIRoute):
-    """Hands the endpoint its bare request, and so spares it the time of FastAPI's parameter machinery."""
-
-    def get_route_handler(self) -> Callable[..., Any]:
-        return self.endpoint
-
-
-computing = APIRouter(route_class=_DirectRoute, generate_unique_id_function=attrgetter("name"))
 router = APIRouter(generate_unique_id_function=attrgetter("name"))
 _GUARDED: dict[str, Any] = {"security": [{"bearer": []}, {}]}
 _TAKES_RECORDING: dict[str, Any] = {
@@ -46,38 +35,59 @@ _TAKES_RECORDING: dict[str, Any] = {
 }
 
 
-@computing.post("/v1/diagnose", response_model=DiagnosisBody, **_TAKES_RECORDING)
+@router.post("/v1/diagnose", response_model=DiagnosisBody, **_TAKES_RECORDING)
 async def diagnose(request: Request) -> Response:
     """Diagnose one recording. The answer is the object that `motorfm diagnose --json` prints."""
-    return await _compute(request, lambda given: _json(_diagnosis(request, given).to_dict()))
+
+    def job(given: Submission) -> Response:
+        diagnosis = _model(request, given).diagnose(given.recording())
+        _count(request, [diagnosis])
+        return _json(diagnosis.to_dict())
+
+    return await _compute(request, job)
 
 
-@computing.post("/v1/report", response_class=HTMLResponse, **_TAKES_RECORDING)
+@router.post(
+    "/v1/report",
+    response_class=HTMLResponse,
+    responses=documented(),
+    openapi_extra=request_body(FORM, JSON, route=True) | _GUARDED,
+)
 async def report(request: Request) -> Response:
-    """Diagnose one recording, and answer with the HTML that `motorfm diagnose --report` writes."""
-    return await _compute(
-        request, lambda given: HTMLResponse(render_report([_diagnosis(request, given, traces=True)]))
-    )
+    """Diagnose a recording or a route, and answer with the HTML that `motorfm diagnose --report` writes.
+
+    The header `Helpful-Fields` lists the facts that would make the answer surer.
+    """
+
+    def job(given: Submission) -> Response:
+        html, diagnoses = (route_report if given.is_route else recording_report)(
+            _model(request, given), given
+        )
+        _count(request, diagnoses)
+        facts = dict.fromkeys(fact for each in diagnoses for reason in each.reasons for fact in reason.facts)
+        return HTMLResponse(html, headers={"Helpful-Fields": ", ".join(facts)})
+
+    return await _compute(request, job)
 
 
-@computing.post("/v1/embed", response_model=Embedding, **_TAKES_RECORDING)
+@router.post("/v1/embed", response_model=Embedding, **_TAKES_RECORDING)
 async def embed(request: Request) -> Response:
     """The backbone's features for each window and channel."""
 
     def job(given: Submission) -> Response:
-        name, model = _model(request, given)
+        model = _model(request, given)
         recording = given.recording()
         features = model.embed(recording)
-        about = {"source": recording.source, "model": name, "model_sha256": model.sha256}
+        about = {"source": recording.source, "model": model.name, "model_sha256": model.sha256}
         return _json(about | {"shape": features.shape, "embedding": features})
 
     return await _compute(request, job)
 
 
-@computing.post(
+@router.post(
     "/v1/inspect",
     response_model=Inspection,
-    responses=documented(400, 401, 403, 408, 413, 415, 422, 503),
+    responses=documented(400, 401, 403, 408, 413, 415, 422, 503, 507),
     openapi_extra=request_body(FORM) | _GUARDED,
 )
 async def inspect(request: Request) -> Response:
@@ -136,18 +146,16 @@ async def _compute(
             return await state.workload.run(request, partial(answer, body))
 
 
-def _model(request: Request, given: Submission) -> tuple[str, Model]:
-    name, model = request.app.state.catalog.get(given.model)
-    request.state.logged = {"model": name, "sha256": model.sha256}
-    return name, model
+def _model(request: Request, given: Submission) -> Model:
+    model = request.app.state.catalog.get(given.model)
+    request.state.logged = {"model": model.name, "sha256": model.sha256}
+    return model
 
 
-def _diagnosis(request: Request, given: Submission, traces: bool = False) -> Diagnosis:
-    name, model = _model(request, given)
-    diagnosis = replace(model.diagnose(given.recording(), traces=traces), model=name)
-    request.app.state.metrics.diagnoses.labels(name, diagnosis.status, diagnosis.action).inc()
-    request.state.logged["action"] = diagnosis.action
-    return diagnosis
+def _count(request: Request, diagnoses: Sequence[Diagnosis]) -> None:
+    for diagnosis in diagnoses:
+        request.app.state.metrics.diagnoses.labels(diagnosis.model, diagnosis.status, diagnosis.action).inc()
+    request.state.logged["action"] = max((each.action for each in diagnoses), key=ACTIONS.index, default=None)
 
 
 def _json(value: Any) -> Response:

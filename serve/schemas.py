@@ -7,6 +7,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from motorfm.data_registry.facts import FACTS, Fact
+from motorfm.diagnosis.reasons import Effect
 from motorfm.diagnosis.result import Diagnosis
 from motorfm.serve.body import FORM, JSON
 
@@ -19,6 +20,7 @@ _MEANINGS = {
     "zone": "The vibration zone by ISO 20816-3 or by your own limits.",
     "model_sha256": "The hash of the weights that gave this answer.",
     "health": "From a baseline model. 1 is the alarm threshold, and higher is worse.",
+    "reasons": "The warnings as data, in the same order.",
 }
 _EXAMPLES = {
     "source": "pump.wav",
@@ -28,9 +30,19 @@ _EXAMPLES = {
     "confidence": {"state": 0.99, "fault": 0.98, "location": 0.95, "severity": None},
     "measured": {"rpm": 1780.0},
 }
+
+
+class Reason(BaseModel):
+    code: str
+    effect: Effect = Field(description="What it does to the diagnosis. A `note` does nothing.")
+    facts: list[str] = Field(description="The fields to give or correct.", examples=[["rpm"]])
+    values: dict[str, Any] = Field(description="The figures and names in its sentence.")
+
+
+_TYPES = get_type_hints(Diagnosis) | {"reasons": list[Reason]}
 _FIELDS: dict[str, Any] = {
     part.name: (
-        get_type_hints(Diagnosis)[part.name],
+        _TYPES[part.name],
         Field(
             description=_MEANINGS.get(part.name),
             examples=[_EXAMPLES[part.name]] if part.name in _EXAMPLES else None,
@@ -78,6 +90,10 @@ class ServedModel(BaseModel):
     sha256: str | None = Field(description="The hash of the weights being served.")
     default: bool = Field(description="Whether it answers a request that names no model.")
     problem: str | None = Field(description="Why the folder is unusable. An earlier version may still serve.")
+    classes: list[str] = Field([], description="What a fine-tuned model tells apart.")
+    units: list[str] = Field([], description="Of the recordings that it learned from.", examples=[["m/s²"]])
+    assets: list[str] = Field([], description="The machines that a baseline knows.", examples=[["P-101"]])
+    points: list[str] = Field([], description="Their measuring points.", examples=[["DE"]])
 
 
 class ModelList(BaseModel):
@@ -88,23 +104,27 @@ class Health(BaseModel):
     status: str = Field(examples=["ok"])
 
 
-def request_body(*kinds: str) -> dict[str, Any]:
-    """The `openapi_extra` of an operation that takes a recording."""
-    content = {FORM: _form_content, JSON: _json_content}
-    return {"requestBody": {"required": True, "content": {kind: content[kind]() for kind in kinds}}}
+def request_body(*kinds: str, route: bool = False) -> dict[str, Any]:
+    """The `openapi_extra` of an operation that takes a recording, or also a `route`."""
+    content = {FORM: _form_content(route), JSON: _json_content()}
+    return {"requestBody": {"required": True, "content": {kind: content[kind] for kind in kinds}}}
 
 
 _MODEL = "a name from GET /v1/models; by default the shipped model"
 
 
-def _form_content() -> dict[str, Any]:
+def _form_content(route: bool) -> dict[str, Any]:
     helps = {name: fact.help + "; repeat it, or join with |" * fact.several for name, fact in FACTS.items()}
     properties = {
         name: {"type": "string", "default": "", "description": text}
         for name, text in ({"model": _MODEL} | helps).items()
     }
-    file = {"type": "string", "format": "binary", "description": "a recording in any format that is read"}
-    return {"schema": {"type": "object", "required": ["file"], "properties": {"file": file} | properties}}
+    file = {"type": "string", "format": "binary"}
+    files: dict[str, Any] = {"file": file | {"description": "a recording in any format that is read"}}
+    if route:
+        files["file"] = {"type": "array", "items": file, "description": "recordings, or zip archives of them"}
+        files["machines"] = file | {"description": "the register: a sheet with a row for each asset or point"}
+    return {"schema": {"type": "object", "required": ["file"], "properties": files | properties}}
 
 
 def _json_content() -> dict[str, Any]:

@@ -25,6 +25,7 @@ class Settings:
     workers: int = 1
     queue: int = 32
     max_body_mb: int = 100
+    max_unpacked_mb: int = 1000
     max_samples: int = 50_000_000
     max_seconds: int = 7200
     upload_timeout: int = 120
@@ -32,8 +33,8 @@ class Settings:
     def __post_init__(self) -> None:
         if not 0 <= self.port <= 65535:
             raise InputError(f"--port must be from 0 to 65535, not {self.port}.")
-        for name in ("workers", "queue", "max_body_mb", "max_samples", "max_seconds", "upload_timeout"):
-            if getattr(self, name) < 1:
+        for name, value in vars(self).items():
+            if name != "port" and isinstance(value, int) and value < 1:
                 raise InputError(f"--{name.replace('_', '-')} must be 1 or more.")
         if self.models and not self.models.is_dir():
             raise InputError(f"--models must be a folder of checkpoints, and {self.models} is not a folder.")

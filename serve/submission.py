@@ -1,12 +1,12 @@
-"""What a request's body holds: a recording, its facts and a model's name."""
+"""What a request's body holds: recordings, their facts and a model's name."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any, BinaryIO, cast
+from typing import Annotated, Any, TypeVar
 
-from multipart import MultipartError, MultipartParser, MultipartPart
+from multipart import MultipartError, MultipartParser, MultipartPart, ParserLimitReached
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.exceptions import HTTPException
 
@@ -16,7 +16,9 @@ from motorfm.data_registry.manifest import KNOWN_COLUMNS
 from motorfm.data_registry.reading import inspect, read
 from motorfm.data_registry.recording import Recording
 from motorfm.serve.body import HELD_BYTES, JSON, Body
+from motorfm.serve.problems import Refusal
 from motorfm.serve.settings import Settings
+from motorfm.serve.unpacking import MOST_FILES, Upload
 
 MOST_JSON_VALUES = 2_000_000
 # Far more than the facts need.
@@ -24,6 +26,7 @@ MOST_FIELDS, MOST_FIELD_BYTES = 200, 16_384
 # A manifest's row can be sent as it is. Its labels say nothing about how to read the file.
 IGNORED_FIELDS = KNOWN_COLUMNS - {*FACTS, "file"}
 
+Result = TypeVar("Result")
 Numbers = Annotated[list[float], Field(fail_fast=True)]
 
 
@@ -34,31 +37,47 @@ class _JsonBody(BaseModel):
     model: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Submission:
-    signal: BinaryIO | list[Any]
-    name: str
+    """It has either `files` or `samples`."""
+
+    settings: Settings
     facts: dict[str, Any]
     model: str | None
-    settings: Settings
+    files: Sequence[Upload] = ()
+    registers: Sequence[Upload] = ()
+    samples: list[Any] | None = None
+    seconds_read: float = 0
+
+    @property
+    def is_route(self) -> bool:
+        return len(self.files) > 1 or bool(self.registers) or any(file.is_archive for file in self.files)
 
     def recording(self) -> Recording:
-        if isinstance(self.signal, list):
-            recording = Recording(self.signal, **self.facts)
-        else:
-            recording = read(self.signal, name=self.name, max_samples=self.settings.max_samples, **self.facts)
-        # Each channel costs at least one window, however short it is.
-        seconds = sum(len(group.names) * max(1, group.seconds) for group in recording.groups)
-        if seconds > self.settings.max_seconds:
-            raise LimitError(
-                f"The channels hold {seconds:.0f} s in all, over the limit of {self.settings.max_seconds} s. "
-                "Choose a span with start_s and end_s, or raise --max-seconds."
-            )
-        return recording
+        if self.samples is not None:
+            return self.counted(Recording(self.samples, **self.facts))
+        return self.counted(self._one_file(read))
 
     def inspection(self) -> dict[str, Any]:
-        assert not isinstance(self.signal, list)
-        return inspect(self.signal, name=self.name, max_samples=self.settings.max_samples, **self.facts)
+        return self._one_file(inspect)
+
+    def counted(self, recording: Recording) -> Recording:
+        """The recording, unless it takes the request past its limit of work."""
+        # Each channel costs at least one window, however short it is.
+        self.seconds_read += sum(len(group.names) * max(1, group.seconds) for group in recording.groups)
+        if self.seconds_read > self.settings.max_seconds:
+            message = (
+                f"The channels hold over {self.settings.max_seconds} s in all, which is the limit. "
+                "Send less, or choose a span with `start_s` and `end_s`."
+            )
+            raise Refusal(413, message, setting="--max-seconds")
+        return recording
+
+    def _one_file(self, reader: Callable[..., Result]) -> Result:
+        if self.is_route:
+            raise InputError("This takes one recording. Send a route to /v1/report.")
+        (upload,) = self.files
+        return reader(upload.file, name=upload.name, max_samples=self.settings.max_samples, **self.facts)
 
 
 @contextmanager
@@ -68,30 +87,43 @@ def decoded(body: Body, settings: Settings) -> Iterator[Submission]:
         return
     # Latin-1 takes any bytes, so a file name in a Windows code page does not fail the request.
     parser = MultipartParser(
-        body.file, body.boundary, charset="latin-1", part_limit=MOST_FIELDS, spool_limit=HELD_BYTES
+        body.file,
+        body.boundary,
+        charset="latin-1",
+        part_limit=MOST_FILES + MOST_FIELDS,
+        spool_limit=HELD_BYTES,
+        memory_limit=settings.max_body_mb * 1_000_000,
     )
     with ExitStack() as opened:
         try:
             parts = [opened.enter_context(closing(part)) for part in parser]
+        except ParserLimitReached as error:
+            raise LimitError(f"The form is too large: {error}. Send at most {MOST_FILES:,} files.") from None
         except MultipartError as error:
             raise HTTPException(400, f"The form cannot be read: {error}.") from None
         yield _from_form(parts, settings)
 
 
 def _from_form(parts: list[MultipartPart], settings: Settings) -> Submission:
-    files = [part for part in parts if part.name == "file"]
-    if len(files) != 1 or files[0].filename is None:
-        raise InputError(
-            "The form must have one file, in the field `file`. With curl, use -F file=@pump.wav."
-        )
+    uploads: dict[str, list[Upload]] = {"file": [], "machines": []}
     given: dict[str, list[str]] = defaultdict(list)
     for part in parts:
-        if part.name != "file" and (text := _text(part)):
-            given[part.name].append(text)
+        if part.name not in uploads:
+            if text := _text(part):
+                given[part.name].append(text)
+        elif part.filename is not None:
+            name = part.filename.encode("latin-1").decode(errors="replace") or "upload"
+            uploads[part.name].append(Upload(name, part.file))
+        elif part.size:
+            raise InputError(f"`{part.name}` must be a file. With curl, use -F {part.name}=@NAME.", part.name)
+    files, registers = uploads.values()
+    if not files:
+        raise InputError("The form must have a file in the field `file`. With curl, use -F file=@pump.wav.")
+    if len(registers) > 1:
+        raise InputError("There are several registers. Send one.", "machines")
     fields = {name: _one_value(name, values) for name, values in given.items()}
     model = fields.pop("model", None)
-    name = files[0].filename.encode("latin-1").decode(errors="replace") or "upload"
-    return Submission(cast(BinaryIO, files[0].file), name, _facts(fields), model, settings)
+    return Submission(settings, _facts(fields), model, files, registers)
 
 
 def _text(part: MultipartPart) -> str:
@@ -104,7 +136,7 @@ def _one_value(name: str, values: list[str]) -> str:
     if name in FACTS and FACTS[name].several:
         return "|".join(values)
     if len(set(values)) > 1:
-        raise InputError(f"{name!r:.80} is given more than once, with different values. Give one.")
+        raise InputError(f"{name!r:.80} is given more than once, with different values. Give one.", name)
     return values[0]
 
 
@@ -120,12 +152,12 @@ def _from_json(text: bytes, settings: Settings) -> Submission:
         if first["type"] == "json_invalid":
             raise HTTPException(400, f"{first['msg']}.") from None
         if first["loc"][:1] == ("model",):
-            raise InputError("model must be a name from GET /v1/models.") from None
+            raise InputError("`model` must be the name of a model on offer.", "model") from None
         raise InputError(
             "The JSON must be an object whose `samples` is a list of numbers, or of rows with a number for "
             'each channel, such as {"samples": [0.1, -0.2], "sample_rate": 25600}.'
         ) from None
-    return Submission(body.samples, "", _facts(body.model_extra or {}), body.model, settings)
+    return Submission(settings, _facts(body.model_extra or {}), body.model, samples=body.samples)
 
 
 def _facts(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
+
+from motorfm.serve.problems import Refusal
 
 # Jobs that run side by side contend for the interpreter's lock, so short ones take turns, and workers
 # are what use more cores. The second thread lets them pass a job that has run for longer than a turn.
@@ -30,11 +31,8 @@ class Workload:
     def place(self) -> Iterator[None]:
         """Taken before a body is read, so that a refused request costs no memory."""
         if not self._free:
-            raise HTTPException(
-                503,
-                "The service is busy. Try again shortly, or give it more --workers.",
-                {"Retry-After": str(RETRY_AFTER_S)},
-            )
+            retry = {"Retry-After": str(RETRY_AFTER_S)}
+            raise Refusal(503, "The service is busy. Try again shortly.", retry, setting="--workers")
         self._free -= 1
         try:
             yield

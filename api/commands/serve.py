@@ -11,8 +11,9 @@ NUMBERS = {
     "workers": "processes; give one for each core",
     "queue": "requests that a worker holds at once; more get 503",
     "max_body_mb": "largest upload, in megabytes",
+    "max_unpacked_mb": "largest contents of a zipped route, in megabytes",
     "max_samples": "most samples in a recording, over all its channels",
-    "max_seconds": "most seconds in a recording, over all its channels",
+    "max_seconds": "most seconds in a request, over all its recordings and channels",
     "upload_timeout": "seconds that an upload may take",
 }
 

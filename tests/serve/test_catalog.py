@@ -54,7 +54,8 @@ def test_a_damaged_checkpoint_is_reported_while_the_previous_version_serves(
     assert "damaged" in listed(client)["pump"]["problem"]
     assert str(models) not in listed(client)["pump"]["problem"]
     assert counts(client.get("/metrics").text, "motorfm_model_damaged", "model") == {"pump": 1}
-    save(variant(1), models / "pump", force=True)
+    shutil.rmtree(models / "pump")
+    save(variant(1), models / "pump")
     assert served_hash(client, wav) == variant(1).sha256()
     assert listed(client)["pump"]["problem"] is None
 

@@ -1,118 +1,253 @@
-"""The page, the report and the API docs, in Chromium."""
+"""The page and the API docs, in Chromium and in Firefox, with the timing of a real hand."""
 
+import asyncio
 import io
+import json
 import shutil
-from pathlib import Path
+import socket
+import threading
+import time
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 import soundfile
+import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.serving import running
-from motorfm.serve.settings import TOKEN_VARIABLE
+from benchmarks.serving import upload
+from motorfm.serve.app import create_app
+from motorfm.serve.settings import Settings
 
-PHONE = {"width": 360, "height": 740}
-expect.set_options(timeout=60_000)
+PHONE = {"width": 390, "height": 720}
+TOKEN = "a-token-of-some-length"
+PATIENCE_MS = 30_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request, downloads):
+    name = request.param
+    if not (program := shutil.which(name) or shutil.which(f"{name}-esr")):
+        pytest.skip(f"{name} is not installed")
+    # Playwright otherwise expects its own patched build of Firefox.
+    channel = "moz-firefox" if name == "firefox" else None
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        options = {"executable_path": program, "channel": channel, "downloads_path": downloads}
+        yield getattr(playwright, name).launch(**options).new_context()
 
 
 @pytest.fixture
 def page(browser):
     """Fails the test on a script error, or on a request for anything but the service."""
-    page, faults = browser.new_page(), []
-    page.set_default_timeout(60_000)
-    page.on("pageerror", faults.append)
-    page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-    page.route(
-        lambda url: url.startswith("http") and not url.startswith("http://127.0.0.1:"),
-        lambda route: (faults.append(route.request.url), route.abort()),
-    )
+    page, faults, urls = browser.new_page(), [], []
+    page.set_default_timeout(PATIENCE_MS)
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda said: "Security" in said.text and faults.append(said.text))
+    page.on("request", lambda request: urls.append(request.url))
     yield page
     page.close()
     assert not faults
+    assert {urlsplit(url).hostname for url in urls if url.startswith("http")} == {"127.0.0.1"}
 
 
-def choose(page, name, content):
-    page.set_input_files("#file", {"name": name, "mimeType": "application/octet-stream", "buffer": content})
+@contextmanager
+def listening(app):
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_config=None, interface="asgi3", timeout_graceful_shutdown=1)
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def visit(page):
+    """Opens the page of a service of its own, whose uploads pause after each piece."""
+
+    def visit(pause_s=0, **settings):
+        app = create_app(Settings(**settings))
+
+        async def slowed(scope, receive, send):
+            async def slowly():
+                await asyncio.sleep(pause_s)
+                return await receive()
+
+            await app(scope, slowly, send)
+
+        page.goto(stack.enter_context(listening(slowed)))
+
+    with ExitStack() as stack:
+        yield visit
+
+
+@pytest.fixture(scope="module")
+def url():
+    with listening(create_app(Settings())) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def bare_column(wav):
+    """Samples as text, with no rate."""
+    return "\n".join(map(str, np.round(soundfile.read(io.BytesIO(wav))[0], 4))).encode()
+
+
+def choose(page, files, field="#file"):
+    kind = "application/octet-stream"
+    page.set_input_files(
+        field, [{"name": name, "mimeType": kind, "buffer": data} for name, data in files.items()]
+    )
+
+
+def press(page, name):
+    """As a hand does it: the pointer stays where it went down, whatever the page does meanwhile."""
+    page.get_by_role("button", name=name).click(delay=300)
 
 
 def report(page):
-    return page.frame_locator("#report")
+    return page.frame_locator("#report").locator("main")
 
 
-def asked(page):
-    return page.locator("#asked input").evaluate_all("fields => fields.map(field => field.name)")
+def field(page, name):
+    return page.locator(f"[name={name}]")
 
 
-def test_the_example_gives_a_report_that_fits_a_phone_and_can_be_saved(page, service):
-    page.set_viewport_size(PHONE)
-    page.goto(service.url)
-    page.get_by_text("Try a simulated example").click()
-    expect(report(page).locator("h1")).to_contain_text("outer")
-    for frame in page.frames:
-        frame.wait_for_load_state()
-        assert frame.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    widths = report(page).locator("img").evaluate_all("plots => plots.map(plot => plot.naturalWidth)")
-    assert len(widths) >= 3 and all(widths)
-    with page.expect_download() as saving:
-        page.get_by_text("Save the report").click()
-    assert "Next step" in Path(saving.value.path()).read_text()
+def names_in(page, group):
+    return page.locator(f"#{group} input").evaluate_all("inputs => inputs.map(input => input.name)")
 
 
-def test_a_dropped_file_is_asked_only_for_what_it_lacks(page, service, wav):
-    page.goto(service.url)
-    text = "Acceleration (g)\n" + "\n".join(map(str, np.round(soundfile.read(io.BytesIO(wav))[0], 4)))
-    dropped = page.evaluate_handle(
-        "text => { const d = new DataTransfer(); d.items.add(new File([text], '<b>pump.csv')); return d }",
-        text,
+def saved_report(page, downloads):
+    """Firefox tells Playwright nothing of a download, so the folder is watched."""
+    page.get_by_text("Save the report").click()
+    for _ in range(PATIENCE_MS // 50):
+        page.wait_for_timeout(50)
+        for path in downloads.iterdir():
+            if path.suffix in ("", ".html") and (html := path.read_text("utf-8")).strip().endswith("</html>"):
+                path.unlink()
+                return html
+    raise TimeoutError
+
+
+def test_one_dropped_file_and_no_facts_give_a_report_to_save(page, url, wav, downloads):
+    page.goto(url)
+    page.evaluate(
+        """bytes => {
+            const dataTransfer = new DataTransfer();
+            dataTransfer.items.add(new File([new Uint8Array(bytes)], "<b>pump.wav"));
+            document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
+        }""",
+        list(wav),
     )
-    page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
-    expect(page.get_by_label("Sample rate")).to_be_focused()
-    assert asked(page) == ["sample_rate"]
-    page.keyboard.type("25600")
-    page.keyboard.press("Tab")
-    expect(page.locator("#channels")).to_contain_text("25600 Hz")
-    assert asked(page) == ["sample_rate", "rpm", "bearing"]
-    page.fill("[name=rpm]", "1780")
-    page.fill("[name=bearing]", "6205")
-    page.select_option("#model", "pump")
-    page.click("#diagnose")
-    expect(report(page).locator(".verdict")).to_contain_text("<b>pump.csv")
-    expect(report(page).locator("footer")).to_contain_text("model pump")
-    expect(page.locator("#name")).to_have_text("<b>pump.csv")
+    expect(report(page)).to_contain_text("<b>pump.wav")
+    expect(page.locator("#name")).to_have_text("<b>pump.wav")
+    assert "--" not in report(page).inner_text()
+    assert names_in(page, "needed") == []
+    assert {"rpm", "bearing", "unit"} <= set(names_in(page, "asked"))
+    assert "&lt;b&gt;pump.wav" in saved_report(page, downloads)
 
-    page.fill("[name=rpm]", "2950")
+    field(page, "rpm").fill("2950")
     expect(page.locator("#report")).to_be_hidden()
-
-    choose(page, "fan.wav", wav)
-    expect(page.locator("[name=unit]")).to_be_visible()
-    assert asked(page) == ["rpm", "bearing", "unit"]
-    expect(page.locator("[name=rpm]")).to_have_value("")
-
-    choose(page, "empty.wav", b"")
-    expect(page.get_by_role("alert")).to_have_text("empty.wav: The file is empty.")
+    choose(page, {"empty.wav": b""})
+    expect(page.get_by_role("alert")).to_contain_text("empty.wav: The file is empty.")
+    expect(field(page, "rpm")).to_have_value("")
 
 
-def test_the_page_asks_for_the_token(page, wav):
-    token = "a-token-of-some-length"
-    with running(env={TOKEN_VARIABLE: token}) as service:
-        page.goto(service.url)
-        choose(page, "pump.wav", wav)
-        expect(page.get_by_role("alert")).to_contain_text("token")
-        page.fill("#token", token)
-        page.keyboard.press("Tab")
-        expect(page.locator("#channels")).to_contain_text("25600 Hz")
-        assert token not in service.log.read_text()
+def test_on_a_phone_the_report_fits_and_an_error_is_in_sight(page, url):
+    page.set_viewport_size(PHONE)
+    page.goto(url)
+    press(page, "Try a simulated example")
+    expect(report(page).locator("h1")).to_contain_text("outer")
+    expect(report(page).locator("h1")).to_be_in_viewport()
+    for frame in page.frames:
+        assert frame.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    page.frames[1].wait_for_function("document.documentElement.scrollHeight <= innerHeight")
+
+    page.get_by_text("More facts").click()
+    field(page, "geometry").fill("9")
+    press(page, "Diagnose")
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("alert")).to_contain_text("“Bearing geometry”")
+    expect(field(page, "geometry")).to_be_focused()
+    assert "geometry" in names_in(page, "asked")
+    press(page, "Go on without it")
+    expect(report(page).locator("h1")).to_contain_text("outer")
 
 
-def test_the_api_docs_load_without_the_network(page, service):
-    page.goto(service.url + "/docs")
-    expect(page.locator(".opblock-summary-path").first).to_have_text("/v1/diagnose")
+def test_a_held_click_right_after_typing_a_needed_fact_gives_the_report(page, url, bare_column):
+    page.goto(url)
+    choose(page, {"pump.csv": bare_column})
+    expect(field(page, "sample_rate")).to_be_focused()
+    assert "--" not in page.get_by_role("alert").inner_text()
+    assert names_in(page, "needed") == ["sample_rate"]
+    expect(page.get_by_text("Leave empty")).to_be_hidden()
+    page.keyboard.type("25600")
+    press(page, "Diagnose")
+    expect(report(page)).to_contain_text("pump.csv")
+
+    hum = np.sin(2 * np.pi * 50 * np.arange(25600) / 25600) + np.random.default_rng(0).normal(0, 0.003, 25600)
+    soundfile.write(sinusoid := io.BytesIO(), hum / 2, 25600, format="WAV")
+    choose(page, {"clamp.wav": sinusoid.getvalue()})
+    expect(field(page, "quantity")).to_be_focused()
+    page.keyboard.type("current")
+    press(page, "Diagnose")
+    expect(report(page)).to_contain_text("clamp.wav")
+
+
+def test_a_wrong_token_is_told_at_once_and_a_held_click_after_the_right_one_counts(page, visit, wav):
+    visit(token=TOKEN)
+    page.fill("#token", "wröng")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("The token is missing or wrong")
+    choose(page, {"pump.wav": wav})
+    expect(page.locator("#busy")).to_be_empty()
+    page.fill("#token", TOKEN)
+    press(page, "Diagnose")
+    expect(report(page)).to_contain_text("pump.wav")
+
+
+def test_the_api_docs_open_beside_the_report_and_offer_a_json_body_that_works(page, url, wav):
+    page.goto(url)
+    choose(page, {"pump.wav": wav})
+    expect(report(page)).to_contain_text("pump.wav")
+    with page.context.expect_page() as opening:
+        page.get_by_role("link", name="API").click()
+    opening.value.close()
+    expect(report(page)).to_be_visible()
+
+    page.goto(url + "docs")
+    page.locator(".opblock-summary-path", has_text="/v1/diagnose").click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_label("Request content type").select_option("application/json")
+    body = json.loads(page.locator("textarea.body-param__text").input_value())
+    assert body["sample_rate"] and len(body["samples"]) >= 100
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table tbody .response-col_status")).to_have_text("200")
+
+
+def test_a_full_queue_is_waited_out(page, visit, wav):
+    visit(queue=1)
+    with closing(HTTPConnection(urlsplit(page.url).netloc)) as other_client:
+        upload(wav).send_start(other_client, 100)
+        time.sleep(0.2)
+        choose(page, {"pump.wav": wav})
+        expect(page.locator("#busy")).to_contain_text("The service is busy")
+    expect(report(page)).to_contain_text("pump.wav")
+
+
+def test_a_slow_upload_shows_its_progress_and_then_why_it_was_cut_off(page, visit, tmp_path):
+    visit(pause_s=0.2, upload_timeout=2)
+    (tmp_path / "long.wav").write_bytes(bytes(60_000_000))
+    page.set_input_files("#file", tmp_path / "long.wav")
+    expect(page.locator("#busy")).to_contain_text("Sending")
+    expect(page.get_by_role("alert")).to_contain_text("The upload took over 2 s")

@@ -1,6 +1,10 @@
 import csv
+import errno
 import io
 import json
+import mimetypes
+import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +13,7 @@ import soundfile
 import motorfm
 from benchmarks.serving import EXAMPLE_FACTS, counts, upload
 from motorfm.cli import main
+from motorfm.data_registry.facts import worded
 from motorfm.diagnosis.model import Model
 
 
@@ -23,7 +28,8 @@ def test_an_upload_gets_the_object_that_the_command_prints(client, wav, tmp_path
     (tmp_path / "pump.wav").write_bytes(wav)
     main(["diagnose", "pump.wav", "--rpm", "1780", "--bearing", "6205", "--json"])
     answer = client.upload(wav).json()
-    assert answer == json.loads(capsys.readouterr().out)
+    printed = json.loads(capsys.readouterr().out)
+    assert json.loads(worded(json.dumps(answer))) == json.loads(worded(json.dumps(printed)))
     assert answer["answer"]["location"] == "outer"
     assert answer["model_sha256"] == motorfm.load().sha256
 
@@ -35,7 +41,7 @@ def test_a_refusal_has_the_commands_message(client, file, tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pump.wav").write_bytes(file)
     assert main(["inspect", "pump.wav"]) == 2
-    assert capsys.readouterr().err == f"motorfm: {detail(client.upload(file), 422)}\n"
+    assert capsys.readouterr().err == f"motorfm: {worded(detail(client.upload(file), 422))}\n"
 
 
 def test_a_problem_names_the_missing_fact(client):
@@ -87,12 +93,14 @@ def test_a_manifests_row_can_be_sent_as_it_is(client, wav):
     ("fields", "message"),
     [
         ({"speed": "1780"}, "Did you mean rpm?"),
-        ({"rpm": "fast"}, "rpm: "),
+        ({"rpm": "fast"}, "`rpm`: "),
         ({"rpm": ["1780", "2950"]}, "more than once"),
     ],
 )
 def test_a_wrong_field_is_named_and_never_ignored(client, wav, fields, message):
-    assert message in detail(client.upload(wav, **fields), 422)
+    response = client.upload(wav, **fields)
+    assert message in detail(response, 422)
+    assert [response.json()["field"]] == list(fields)
 
 
 @pytest.mark.parametrize(
@@ -133,12 +141,43 @@ def test_an_unknown_path_or_method_is_a_problem(client):
     assert detail(client.get("/v1/diagnose"), 405)
 
 
-def test_a_bug_is_a_problem_that_tells_nothing_and_frees_its_place(start, wav, monkeypatch):
+def test_a_bug_or_a_full_disk_is_a_problem_that_tells_nothing_and_frees_its_place(start, wav):
     client = start(queue=1)
-    with monkeypatch.context() as patch:
-        patch.setattr(Model, "diagnose", lambda *_, **__: 1 / 0)
-        assert "zero" not in detail(client.upload(wav), 500)
+    errors = {ZeroDivisionError("secret"): 422, OSError(errno.ENOSPC, "secret"): 507, MemoryError(): 507}
+    for error, status in errors.items():
+        with mock.patch.object(Model, "diagnose", side_effect=error):
+            assert "secret" not in detail(client.upload(wav), status)
     assert client.upload(wav).status_code == 200
+    assert "motorfm_failures_total 3" in client.get("/metrics").text
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"scale": "1e15", "unit": "g"},
+        {"scale": "1e15"},
+        {"rpm": "0.1"},
+        {"sample_rate": "1e10"},
+        {"bearing": "", "orders": "1e-6,1e9"},
+        {"teeth": "9999:1|9999:1|9999:1"},
+    ],
+    ids=str,
+)
+def test_an_extreme_fact_is_answered_or_explained_in_little_memory(client, wav, fields, caplog):
+    tracemalloc.start()
+    try:
+        status = client.upload(wav, **fields).status_code
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()
+    assert status in (200, 422) and "request failed" not in caplog.text
+
+
+def test_scripts_are_served_as_javascript_whatever_the_registry_says(start):
+    mimetypes.add_type("text/plain", ".js")
+    client = start()
+    for path in ("/static/page.js", "/swagger/swagger-ui-bundle.js"):
+        assert client.get(path).headers["content-type"].startswith("text/javascript")
 
 
 def test_a_body_past_the_limit_is_refused_with_or_without_its_length(start):
@@ -156,7 +195,8 @@ def test_a_small_file_that_decodes_past_the_limit_is_refused(start):
 
 
 def test_a_low_rate_cannot_turn_few_samples_into_much_work(start, wav):
-    assert "--max-seconds" in detail(start(max_seconds=10).upload(wav, sample_rate="1000"), 413)
+    response = start(max_seconds=10).upload(wav, sample_rate="1000")
+    assert "10 s" in detail(response, 413) and response.json()["setting"] == "--max-seconds"
 
 
 def test_metrics_count_by_route_and_never_by_what_a_client_typed(start, wav):

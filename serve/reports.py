@@ -1,0 +1,70 @@
+"""The report of what was uploaded, in the words of the page."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.facts import Fact
+from motorfm.data_registry.register import RouteRows, read_route
+from motorfm.data_registry.rows import Row, cases, read_case
+from motorfm.data_registry.spelling import quoted
+from motorfm.diagnosis.model import Model
+from motorfm.diagnosis.report.html import render_report
+from motorfm.diagnosis.result import Diagnosis
+from motorfm.serve.page import label
+from motorfm.serve.submission import Submission
+from motorfm.serve.unpacking import unpacked
+
+
+def recording_report(model: Model, given: Submission) -> tuple[str, list[Diagnosis]]:
+    diagnosis = model.diagnose(given.recording(), traces=True)
+    return render_report([diagnosis.worded(_quoted_label)]), [diagnosis]
+
+
+def route_report(model: Model, given: Submission) -> tuple[str, list[Diagnosis]]:
+    def diagnose(rows: Sequence[Row]) -> Diagnosis:
+        return model.diagnose(given.counted(read_case(rows, given.settings.max_samples)), traces=True)
+
+    diagnoses, errors = [], []
+    with _listed(given) as listed:
+        for rows in cases(listed.rows):
+            try:
+                diagnoses.append(diagnose(rows).worded(_quoted_label))
+            except InputError as error:
+                errors.append(str(error))
+    if not diagnoses:
+        raise InputError(errors[0])
+    return render_report(diagnoses, errors=errors), diagnoses
+
+
+@contextmanager
+def _listed(given: Submission) -> Iterator[RouteRows]:
+    """The rows of the uploaded route, whose files last as long as the context."""
+    most_mb = given.settings.max_unpacked_mb
+    with unpacked(given.files, most_mb) as folder, unpacked(given.registers, most_mb) as apart:
+
+        def without_folders(message: str) -> str:
+            for place in (f"{folder}{os.sep}", f"{folder}: ", f"{apart}{os.sep}"):
+                message = message.replace(place, "")
+            return message
+
+        try:
+            listed = read_route(folder, next(filter(Path.is_file, apart.rglob("*")), None), **given.facts)
+        except InputError as error:
+            error.args = (without_folders(str(error)),)
+            raise
+        if stray := next((row for row in listed.rows if not row.path.is_relative_to(folder)), None):
+            raise InputError(
+                f"The manifest names {quoted(stray.source)}, which lies outside what was sent. "
+                "Give paths from the manifest's folder."
+            )
+        yield replace(
+            listed, rows=[replace(row, problem=without_folders(row.problem)) for row in listed.rows]
+        )
+
+
+def _quoted_label(fact: Fact) -> str:
+    return f"“{label(fact)}”"

@@ -1,0 +1,38 @@
+// Showing what was read from a file, and asking for what it does not say.
+
+import { byId, element } from "./dom.js";
+import { inputOf, suggest, worded } from "./fields.js";
+
+export function showInspection(read) {
+  byId("channels").replaceChildren(...read.channels.map(rowOf));
+  const speed = read.rpm && !inputOf("rpm").value ? [`The file gives a speed of ${read.rpm} rpm.`] : [];
+  const notes = [...speed, ...read.warnings, ...read.doubts];
+  byId("notes").replaceChildren(...notes.map((note) => element("li", worded(note))));
+  byId("read").hidden = false;
+  if (!read.refusal) suggest(helpfulFacts(read));
+}
+
+function rowOf({ name, quantity, sample_rate, samples, rms, unit }) {
+  const short = (number) => (number === null ? "–" : Number(number.toPrecision(3)));
+  const row = document.createElement("tr");
+  row.append(
+    element("td", name),
+    element("td", quantity === "ignore" ? "not used" : quantity || "unknown"),
+    element("td", `${Number(sample_rate.toFixed(1))} Hz`, "number"),
+    element("td", `${short(samples / sample_rate)} s`, "number"),
+    element("td", `${short(rms)} ${unit ?? ""}`, "number"),
+  );
+  return row;
+}
+
+function helpfulFacts({ rpm, channels }) {
+  const holding = (...quantities) => channels.filter((channel) => quantities.includes(channel.quantity));
+  const wouldHelp = {
+    rpm: !rpm && !holding("tachometer", "speed").length,
+    pulses_per_turn: holding("tachometer").length,
+    bearing: holding("acceleration", "velocity").length,
+    poles: holding("current").length,
+    unit: holding("acceleration", "velocity", "current").some((channel) => !channel.unit),
+  };
+  return Object.keys(wouldHelp).filter((fact) => wouldHelp[fact]);
+}

@@ -1,0 +1,42 @@
+// The list of models, and what the chosen one knows.
+
+import { byId } from "./dom.js";
+import { offerChoices } from "./fields.js";
+
+const KINDS = { backbone: "any machine", finetuned: "fine-tuned", baseline: "baseline" };
+const MOST_NAMES = 6;
+const list = byId("model");
+let models = [];
+
+export function showModels(served) {
+  const chosen = list.value;
+  models = served;
+  const options = models.map(({ name, kind }) => {
+    const option = new Option(`${name} (${KINDS[kind] ?? "damaged"})`, name, false, name === chosen);
+    return Object.assign(option, { disabled: !kind });
+  });
+  list.replaceChildren(...options);
+  byId("model-field").hidden = models.length < 2;
+  describeModel();
+}
+
+export function describeModel() {
+  const { kind, problem, classes, units, assets, points } = models[list.selectedIndex];
+  const sentences = [
+    kind === "backbone" && "It needs no earlier recordings of the machine.",
+    kind === "baseline" && "It compares a recording with healthy ones from the same measuring point.",
+    listed("Tells apart", classes),
+    listed("Assets", assets),
+    listed("Points", points),
+    kind !== "backbone" && (listed("Unit", units) || "It was taught without a unit."),
+    problem && "Its latest version is damaged, so an earlier one answers.",
+  ];
+  byId("model-about").textContent = sentences.filter(Boolean).join(" ");
+  offerChoices("asset", assets);
+  offerChoices("point", points);
+}
+
+function listed(heading, names) {
+  const more = names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "";
+  return names.length && `${heading}: ${names.slice(0, MOST_NAMES).join(", ")}${more}.`;
+}

@@ -1,0 +1,79 @@
+"""A route sent as several files or as an archive."""
+
+import io
+import tempfile
+import zipfile
+
+import pytest
+
+REGISTER = b"asset;rpm;bearing\nPump 1;1780;6205\n"
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w", method) as writing:
+        for name, content in files.items():
+            writing.writestr(name, content)
+    return archive.getvalue()
+
+
+def send(client, files, register=None):
+    parts = [("file", item) for item in files.items()]
+    return client.post("/v1/report", files=parts + [("machines", ("list.csv", register))] * bool(register))
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Fails a test that leaves an upload behind."""
+    (folder := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    yield folder
+    assert not list(folder.iterdir())
+
+
+def test_files_an_archive_and_a_separate_register_give_one_report(client, wav, scratch):
+    route = {"pump-1/DE/2026-03-01.wav": wav, "Lüfter/DE/2026-03-01.wav": b"RIFF"}
+    with_register = route | {"machines.csv": REGISTER}
+    wrapped = {f"route\\{name}": content for name, content in with_register.items()}
+    reports = [
+        send(client, with_register).text,
+        send(client, route, REGISTER).text,
+        send(client, {"route.ZIP": zipped(wrapped | {"__MACOSX/._route": b"x"})}).text,
+    ]
+    for report in reports:
+        assert "Pump 1" in report and "Lüfter" in report and "outer" in report
+        assert scratch.name not in report
+
+
+@pytest.mark.parametrize(
+    ("files", "status", "said"),
+    [
+        ({"a.zip": b"PK"}, 422, "damaged"),
+        ({"a.zip": zipped({})}, 422, "no recordings"),
+        ({"a.zip": zipped({"../a.wav": b""})}, 422, "outside the folder"),
+        ({"a.zip": zipped({"a.wav": b""}), "a.wav": b""}, 422, "Two files are named"),
+        ({"a.zip": zipped({"a.wav": b"0"}, zipfile.ZIP_LZMA)}, 422, "unusual compression"),
+        ({"a.zip": zipped({"a.wav": bytes(2_000_000)})}, 413, "limit of 1 MB"),
+        ({"a.wav": b"", "machines.csv": b"rpm\n1780"}, 422, "machines.csv: It lists no asset"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unusable_route_is_explained(start, files, status, said, scratch):
+    problem = send(start(max_unpacked_mb=1), files).json()
+    assert problem["status"] == status and said in problem["detail"]
+    assert scratch.name not in problem["detail"]
+
+
+def test_a_manifest_can_neither_read_nor_find_a_file_of_the_server(client, wav, tmp_path):
+    (tmp_path / "kept.wav").write_bytes(wav)
+    for path in (tmp_path / "kept.wav", tmp_path / "absent.wav", "../../kept.wav"):
+        answer = send(client, {"a.wav": wav, "manifest.csv": f"file\na.wav\n{path}".encode()})
+        assert answer.status_code == 422 and "outside what was sent" in answer.text
+
+
+def test_the_limit_of_work_holds_for_the_whole_route(start, wav):
+    assert send(start(max_seconds=2), {f"{n}.wav": wav for n in range(3)}).status_code == 413
+
+
+def test_only_the_report_takes_several_files(client, wav):
+    answer = client.post("/v1/diagnose", files=[("file", (name, wav)) for name in ("a.wav", "b.wav")])
+    assert answer.status_code == 422 and "/v1/report" in answer.text
