@@ -1,71 +1,104 @@
 """Batches of positive pairs. A batch depends only on the seed and its step, so a run resumes anywhere."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from math import ceil, prod
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from motorfm.backbone.training.cache import MODALITIES, Shard, open_shard
-from motorfm.backbone.training.corpus import MACHINES_PER_SHARD, Part
+from motorfm.backbone.training.cache import MODALITIES, open_shard
+from motorfm.backbone.training.corpus import Part
+from motorfm.data_registry.simulators.families import CONDITIONS
+
+FAMILY_ROWS = 2 * CONDITIONS
 
 
 class Examples(NamedTuple):
     """One modality's part of a batch. Rows 2i and 2i + 1 are a positive pair."""
 
     views: Tensor  # (n, planes, length)
-    cues: Tensor  # (n, CUES)
-    answers: Tensor  # (n, 2), UNKNOWN for real recordings
+    cues: Tensor
+    truth: Tensor
+    draws: Tensor  # equal for the examples of one family
 
 
 Batch = dict[str, Examples]
 
 
-@dataclass(frozen=True)
+class Table:
+    """The shards of some parts as one table, which stays on the disk unless it is moved to a device."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.parts, self.shards = parts, [path for part in parts for path in part.shards]
+        modalities = [open_shard(path).modality.astype(np.int8) for path in self.shards]
+        self.starts, self.modality = np.cumsum([0, *map(len, modalities)]), np.concatenate(modalities)
+        self.first_shards = np.cumsum([0, *(len(part.shards) for part in parts)])
+        self.columns: list[Tensor] = []
+
+    @property
+    def bytes(self) -> int:
+        return len(self.modality) * sum(column[0].nbytes for column in open_shard(self.shards[0]))
+
+    def move_to(self, device: torch.device) -> None:
+        examples = [torch.tensor(column[0]) for column in open_shard(self.shards[0])[:-1]]
+        self.columns = [row.new_empty((len(self.modality), len(row)), device=device) for row in examples]
+        for path, start in zip(self.shards, self.starts, strict=False):
+            for column, values in zip(self.columns, open_shard(path), strict=False):
+                column[start : start + len(values)] = torch.tensor(values)
+
+    def read(self, rows: np.ndarray) -> list[Tensor]:
+        """The views, cues and truth of `rows`."""
+        if self.columns:
+            index = torch.from_numpy(rows).to(self.columns[0].device, non_blocking=True)
+            return [column[index] for column in self.columns]
+        shards = np.searchsorted(self.starts, rows, "right") - 1
+        read = [
+            [column[row - self.starts[shard]] for column in open_shard(self.shards[shard])[:-1]]
+            for shard, row in zip(shards, rows, strict=True)
+        ]
+        return [torch.from_numpy(np.stack(column)) for column in zip(*read, strict=True)]
+
+    def draw(self, part: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The first rows of (count, CONDITIONS) pairs: of a family, or from as many recordings."""
+        units, starts = self.parts[part].units, self.starts[self.first_shards[part] :]
+        wanted = count if self.parts[part].has_families else count * CONDITIONS
+        # A unit drawn twice would be its own negative, so none repeats while others are left.
+        drawn = np.resize(rng.choice(units, min(wanted, units), replace=False), wanted)
+        if self.parts[part].has_families:
+            return starts[0] + FAMILY_ROWS * drawn[:, None] + np.arange(0, FAMILY_ROWS, 2)
+        return (starts[drawn] + 2 * rng.integers((starts[drawn + 1] - starts[drawn]) // 2)).reshape(count, -1)
+
+
 class Batches(torch.utils.data.Dataset[Batch]):
     """Every process draws the same pairs for a step, and reads its own `pairs` of them."""
 
-    parts: Sequence[Part]
-    shares: Sequence[float]
-    planes: int
-    pairs: int
-    seed: Sequence[int]
-    process: int = 0
-    processes: int = 1
+    def __init__(
+        self,
+        shares: Sequence[tuple[Part, float]],
+        shapes: Mapping[str, tuple[int, int]],
+        pairs: int,
+        seed: Sequence[int],
+        process: int = 0,
+        processes: int = 1,
+    ) -> None:
+        parts, weights = zip(*shares, strict=True)
+        self.table, self.bounds = Table(parts), np.cumsum([0, *weights]) / sum(weights)
+        self.shapes, self.pairs, self.seed = shapes, pairs, seed
+        self.process, self.processes = process, processes
 
     def __getitem__(self, step: int) -> Batch:
-        rng = np.random.default_rng([*self.seed, step])
-        counts = rng.multinomial(self.pairs * self.processes, np.divide(self.shares, sum(self.shares)))
-        units = [
-            (part, unit)
-            for part, count in zip(self.parts, counts, strict=True)
-            if count
-            # A unit drawn twice would be its own negative, so none repeats while others are left.
-            for unit in np.resize(rng.choice(part.units, min(count, part.units), replace=False), count)
-        ]
-        own = np.random.default_rng([*self.seed, step, 1 + self.process])
-        rows: dict[str, list[tuple[Shard, int]]] = {modality: [] for modality in MODALITIES}
-        for part, unit in units[self.process :: self.processes]:
-            shard, first, second = _pair(part, unit, own)
-            rows[MODALITIES[shard.modality[first]]] += [(shard, first), (shard, second)]
-        return {modality: self._read(chosen) for modality, chosen in rows.items() if chosen}
-
-    def _read(self, rows: list[tuple[Shard, int]]) -> Examples:
-        views, cues, answers = (
-            torch.from_numpy(np.stack([getattr(shard, column)[row] for shard, row in rows]))
-            for column in Examples._fields
-        )
-        return Examples(views.unflatten(1, (self.planes, -1)), cues, answers)
-
-
-def _pair(part: Part, unit: int, rng: np.random.Generator) -> tuple[Shard, int, int]:
-    if part.simulated:
-        shard, family = open_shard(part.shards[unit // MACHINES_PER_SHARD]), unit % MACHINES_PER_SHARD
-    else:
-        shard = open_shard(part.shards[unit])
-        family = int(rng.integers(shard.families))
-    start, stop = shard.bounds[family : family + 2]
-    first, second = start + rng.choice(stop - start, 2, replace=False)
-    return shard, first, second
+        rng, draws = np.random.default_rng([*self.seed, step]), ceil(self.pairs / CONDITIONS) * self.processes
+        # Evenly spaced lots give each batch nearly its due of every source, which steadies the batch norms.
+        counts = np.histogram((np.arange(draws) + rng.random()) / draws, self.bounds)[0]
+        drawn = np.concatenate([self.table.draw(part, n, rng) for part, n in enumerate(counts) if n])
+        own = rng.permutation(draws)[self.process :: self.processes]
+        rows = (drawn[own].ravel()[: self.pairs, None] + (0, 1)).ravel()
+        families, batch = own.repeat(FAMILY_ROWS)[: len(rows)], {}
+        for index, modality in enumerate(MODALITIES):
+            if (chosen := self.table.modality[rows] == index).any():
+                views, cues, truth = self.table.read(rows[chosen])
+                views = views[:, : prod(self.shapes[modality])].unflatten(1, self.shapes[modality])
+                batch[modality] = Examples(views, cues, truth, torch.from_numpy(families[chosen]))
+        return batch

@@ -1,45 +1,50 @@
 """The cache of views: memory-mapped Arrow shards of `datasets`, each written whole or not at all."""
 
-import os
-import threading
-import uuid
-from collections.abc import Iterator, Mapping
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
-from multiprocessing import get_context, parent_process
+import hashlib
+from collections.abc import Mapping
+from concurrent.futures import BrokenExecutor
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from motorfm.backbone.training.takes import RecordedTakes, SimulatedTakes
-from motorfm.backbone.view1.analysis import QUESTIONS
+from motorfm import backbone, data_registry
+from motorfm.backbone.questions import QUESTIONS
+from motorfm.backbone.training.takes import SimulatedTakes, Takes
+from motorfm.backbone.views import vibration, waveform
 from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.writing import written_whole
 
 MODALITIES = tuple(QUESTIONS)
+# The values of an architecture's largest view. Smaller ones are padded, so that one table holds them all.
+VIEW_SIZES = {"detector": vibration.ROWS * vibration.BINS, "waveform": waveform.PLANES * waveform.SAMPLES}
 # The pages that were read from an open shard count as the process's memory, so only a few stay open.
-OPEN_SHARDS = 128
+OPEN_SHARDS = 1024
 # Starting a worker costs about as much as analysing this many recordings or a few simulated shards.
 SHARDS_PER_WORKER = 4
+# A change to these files makes the cache anew.
+BACKBONE_CODE = ("augment.py", "measurements/*.py", "views/*.py", "training/takes.py", "training/examples.py")
 
 
-@dataclass(frozen=True)
-class Shard:
-    """A row per take, mapped and not read. Family `i` has the rows from `bounds[i]` to `bounds[i + 1]`."""
+class Shard(NamedTuple):
+    """A row per example, mapped and not read."""
 
-    views: np.ndarray  # (takes, planes * length), float16
+    views: np.ndarray  # float16, flattened
     cues: np.ndarray
-    answers: np.ndarray
+    truth: np.ndarray
     modality: np.ndarray  # an index into MODALITIES
-    bounds: np.ndarray
 
-    @property
-    def families(self) -> int:
-        return len(self.bounds) - 1
+
+def shard_name(takes: Takes) -> str:
+    described = dict(vars(takes))
+    if row := described.pop("row", None):
+        described["row"] = _file_identity(row.path), sorted(row.facts.items()), row.problem
+    code = _code_digest("**/*.py" if row else "simulators/*.py")
+    return hashlib.sha256(repr((type(takes).__name__, described, code)).encode()).hexdigest()[:32] + ".arrow"
 
 
 @lru_cache(OPEN_SHARDS)
@@ -53,29 +58,22 @@ def open_shard(path: Path) -> Shard:
             f"The cached file {path} cannot be read ({error}). Delete it and run again."
         ) from error
     # Not through a `Dataset`, which opens 15 times slower, copies each row and widens it to float32.
-    views, cues, answers, modality, family = (
-        table.column(name).chunk(0).values.to_numpy().reshape(len(table), -1)
-        for name in ("view", "cues", "answers", "modality", "family")
+    *columns, modality = (
+        table.column(name).chunk(0).values.to_numpy().reshape(len(table), -1) for name in Shard._fields
     )
-    return Shard(
-        views, cues, answers, modality[:, 0], np.searchsorted(family[:, 0], np.arange(family[-1, 0] + 2))
-    )
+    return Shard._make([*columns, modality[:, 0]])
 
 
-def build_shards(
-    wanted: Mapping[Path, SimulatedTakes | RecordedTakes], workers: int | None, quiet: bool = False
-) -> dict[Path, str]:
+def build_shards(wanted: Mapping[Path, Takes], workers: int | None, quiet: bool = False) -> dict[Path, str]:
     """Write the shards that are missing. Gives the reason for each recording that cannot be used."""
-    from joblib import cpu_count
+    from joblib import Parallel, cpu_count, delayed
 
     missing = [path for path in wanted if not path.exists()]
     if not missing:
         return {}
-    workers = min(workers or cpu_count(), len(missing) // SHARDS_PER_WORKER)
-    jobs = (missing, [wanted[path] for path in missing])
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent) if workers > 1 else None
+    workers = max(1, min(workers or cpu_count(), len(missing) // SHARDS_PER_WORKER))
+    results = Parallel(workers, return_as="generator")(delayed(_write_shard)(p, wanted[p]) for p in missing)
     try:
-        results = pool.map(_write_shard, *jobs) if pool else map(_write_shard, *jobs)
         problems = list(
             tqdm(results, "Caching views", len(missing), unit="shard", disable=quiet, mininterval=1)
         )
@@ -84,62 +82,46 @@ def build_shards(
             "A process that builds the cache was killed, most likely for lack of memory. "
             "Run again with fewer --workers: what is cached is kept."
         ) from error
-    finally:
-        if pool:
-            pool.shutdown(cancel_futures=True)
     return {path: problem for path, problem in zip(missing, problems, strict=True) if problem}
 
 
-def _follow_parent() -> None:
-    """End this worker when the run is killed. It would otherwise wait for work for ever."""
-
-    def watch() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _write_shard(path: Path, takes: SimulatedTakes | RecordedTakes) -> str | None:
+def _write_shard(path: Path, takes: Takes) -> str | None:
     from datasets.arrow_writer import ArrowWriter
 
     try:
         with threadpool_limits(1):
-            families = list(takes.families())
+            modalities, views, truths, cues = zip(*takes.examples(), strict=True)
+        if not all(np.abs(values).max() <= np.finfo(np.float16).max for values in views + cues):
+            raise InputError("Its view holds values that are not finite, which would ruin the weights.")
     except Exception as error:  # whatever one file of a fleet does to its reader, the others are of use
         if isinstance(takes, SimulatedTakes):
             raise RuntimeError(f"The simulator made a recording that cannot be used, in {takes}") from error
         return str(error) if isinstance(error, InputError) else f"Reading it failed with {error!r}."
-    counts = [len(family.views) for family in families]
+    padded = np.zeros((len(views), VIEW_SIZES[takes.architecture]), np.float16)
+    for row, view in zip(padded, views, strict=True):
+        row[: view.size] = view.ravel()
+    shard = Shard(padded, np.stack(cues), np.stack(truths), np.array([*map(MODALITIES.index, modalities)]))
     columns = {
-        "view": np.concatenate([family.views for family in families], dtype=np.float16),
-        "cues": np.concatenate([family.cues for family in families], dtype=np.float16),
-        "answers": np.repeat([family.answers for family in families], counts, axis=0),
-        "modality": np.repeat([MODALITIES.index(family.modality) for family in families], counts),
-        "family": np.repeat(np.arange(len(families)), counts),
+        name: pa.FixedSizeListArray.from_arrays(values.ravel(), values.size // len(values))
+        for name, values in shard._asdict().items()
     }
-    table = pa.table(
-        {name: pa.FixedSizeListArray.from_arrays(c.ravel(), c.size // len(c)) for name, c in columns.items()}
-    )
-    with written_whole(path) as draft, ArrowWriter(path=str(draft)) as writer:
-        writer.write_table(table, writer_batch_size=len(table))
+    with written_whole(path, wait=True) as draft, ArrowWriter(path=str(draft)) as writer:
+        writer.write_table(pa.table(columns), writer_batch_size=len(padded))
         writer.finalize()
     return None
 
 
-@contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """A name to write to, which replaces `path` once it is complete and on the disk."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+@cache
+def _code_digest(registry_code: str) -> str:
+    files = [file for pattern in BACKBONE_CODE for file in Path(backbone.__file__).parent.glob(pattern)]
+    files += Path(data_registry.__file__).parent.glob(registry_code)
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
+
+
+def _file_identity(path: Path) -> tuple[Path, int, int, int] | str:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield draft
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write in {path.parent}: {error.strerror or error}.") from error
+        status = path.stat()
+    except (OSError, ValueError):
+        return str(path)  # a public dataset's path names its content, and reading any other will fail
+    # Copying tools keep a file's modification time, and a logger's files all have one size.
+    return path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns

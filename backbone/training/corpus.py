@@ -2,32 +2,38 @@
 
 import hashlib
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import ceil
 from pathlib import Path
-from typing import Any
 
-from motorfm.backbone.training.cache import MODALITIES, build_shards, open_shard
-from motorfm.backbone.training.fingerprint import shard_name
+from motorfm.backbone.configs import DataSource
+from motorfm.backbone.training.cache import MODALITIES, build_shards, open_shard, shard_name
 from motorfm.backbone.training.settings import SIMULATORS, Settings
-from motorfm.backbone.training.takes import RecordedTakes, SimulatedTakes
+from motorfm.backbone.training.takes import BackgroundTakes, RecordedTakes, SimulatedTakes, Takes
 from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.manifest import Row, read_manifest
+from motorfm.data_registry.provenance import fingerprint
+from motorfm.data_registry.simulators.families import CONDITIONS
 
 # A few seconds of simulation, which is all that an interruption loses.
-MACHINES_PER_SHARD = 250
+FAMILIES_PER_SHARD = 60
 # One take in twenty is held out, from sources that can spare one.
 HELD_OUT_EVERY, FEWEST_TO_HOLD_OUT = 20, 5
 # A source's share grows with the root of its size, and no further past this many recordings or machines.
 FULL_SIZE = 1000
+# A machine's share of the backgrounds grows with this power of its number of recordings.
+ASSET_POWER = 0.25
 
 
 @dataclass
 class Part:
-    """The shards to draw from. A unit is a simulated machine, or a recording with a shard of its own."""
+    """The shards to draw from: of families, or each of one recording."""
 
-    simulated: bool
+    has_families: bool
     shards: list[Path] = field(default_factory=list)
-    units: int = 0
+    units: int = 0  # families or recordings
 
 
 @dataclass
@@ -36,40 +42,49 @@ class Source:
     terms: str
     training: Part
     held_out: Part
+    rows: list[Row] = field(default_factory=list)
+    held_out_rows: int = 0
     views: dict[str, int] = field(default_factory=dict)  # for training, by modality
     skipped: int = 0
     share: float = 0.0
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "source": self.name,
-            "simulated": self.training.simulated,
-            "machines" if self.training.simulated else "recordings": self.training.units,
-            "held_out": self.held_out.units,
-            "skipped": self.skipped,
-            "views": self.views,
-            "share": round(self.share, 4),
-            "terms": self.terms,
-        }
+    def describe(self) -> DataSource:
+        return DataSource(
+            source=self.name,
+            simulated=not self.rows,
+            recordings=len(self.rows) - self.held_out_rows or self.training.units,
+            held_out=self.held_out_rows if self.rows else self.held_out.units,
+            skipped=self.skipped,
+            views=self.views,
+            share=round(self.share, 4),
+            terms=self.terms,
+            fingerprints=[fingerprint(row) for row in self.rows],
+        )
 
 
 def prepare_corpus(settings: Settings, quiet: bool = False) -> list[Source]:
     """Bring the cache up to date. A recording that cannot be used is reported and skipped."""
-    names = list(dict.fromkeys(settings.sources))
+    names = list(dict.fromkeys(settings.sources + settings.backgrounds))
     _check_weights(names, settings.weights)
-    plans = {name: _plan(name, settings) for name in names}
+    plans = {
+        name: {settings.cache / shard_name(takes): takes for takes in _plan(name, settings)} for name in names
+    }
     wanted = {path: takes for plan in plans.values() for path, takes in plan.items()}
     problems = build_shards(wanted, settings.workers, quiet)
     sources = []
     for name, plan in plans.items():
         usable = {path: takes for path, takes in plan.items() if path not in problems}
-        for path, takes in plan.items():
-            if path in problems and isinstance(takes, RecordedTakes) and not quiet:
-                print(f"Skipped {takes.row.source}: {problems[path]}", file=sys.stderr)
+        skipped = {
+            takes.row.source: problems[path]
+            for path, takes in plan.items()
+            if path in problems and not isinstance(takes, SimulatedTakes)
+        }
+        for file, problem in () if quiet else skipped.items():
+            print(f"Skipped {file}: {problem}", file=sys.stderr)
         if not usable:
             raise InputError(f"No recording of {name} can be used. The first: {problems[next(iter(plan))]}")
         sources.append(_source(name, _terms(name, settings), usable))
-        sources[-1].skipped = len(plan) - len(usable)
+        sources[-1].skipped = len(skipped)
     shares = balanced_shares({source.name: source.training.units for source in sources}, settings.weights)
     for source in sources:
         source.share = shares[source.name]
@@ -99,21 +114,33 @@ def _check_weights(names: list[str], weights: Mapping[str, float]) -> None:
         )
 
 
-def _plan(name: str, settings: Settings) -> Mapping[Path, SimulatedTakes | RecordedTakes]:
+def _plan(name: str, settings: Settings) -> list[Takes]:
+    architecture = settings.architecture
     if modality := SIMULATORS.get(name):
-        count, size = settings.machines(modality), MACHINES_PER_SHARD
-        spans = [(range(first, min(first + size, count)), False) for first in range(0, count, size)]
-        spans.append((range(min(size, max(2, count // HELD_OUT_EVERY))), True))
-        machines = [SimulatedTakes(modality, *span, settings.architecture) for span in spans]
-        return {settings.cache / name / shard_name(takes): takes for takes in machines}
-
-    from motorfm.data_registry.manifest import read_manifest
-
-    recordings = [
-        RecordedTakes(row, settings.windows_per_recording, settings.variants, settings.architecture)
-        for row in read_manifest(name, **settings.facts)
+        # A family is one machine in several conditions, or as many motors.
+        motors = ceil(settings.current_machines / CONDITIONS)
+        count = settings.vibration_machines if modality == "vibration" else motors
+        counts = {False: count, True: max(2, count // HELD_OUT_EVERY)}
+        return [
+            SimulatedTakes(modality, numbers, held_out, architecture)
+            for held_out, count in counts.items()
+            for numbers in _spans(count)
+        ]
+    rows = read_manifest(name, **settings.facts)
+    if name not in settings.backgrounds:
+        pairs = ceil(settings.windows_per_recording * settings.variants / 2)
+        return [RecordedTakes(row, pairs, architecture) for row in rows]
+    sizes = Counter(row.facts.get("asset") for row in rows)
+    each = settings.background_machines / sum(size**ASSET_POWER for size in sizes.values())
+    return [
+        BackgroundTakes(row, numbers, architecture)
+        for row in rows
+        for numbers in _spans(ceil(each * sizes[row.facts.get("asset")] ** (ASSET_POWER - 1)))
     ]
-    return {settings.cache / "recordings" / shard_name(takes): takes for takes in recordings}
+
+
+def _spans(count: int) -> list[range]:
+    return [range(count)[first : first + FAMILIES_PER_SHARD] for first in range(0, count, FAMILIES_PER_SHARD)]
 
 
 def _terms(name: str, settings: Settings) -> str:
@@ -129,16 +156,18 @@ def _terms(name: str, settings: Settings) -> str:
     return terms(name)
 
 
-def _source(name: str, terms: str, shards: Mapping[Path, SimulatedTakes | RecordedTakes]) -> Source:
-    source = Source(name, terms, Part(name in SIMULATORS), Part(name in SIMULATORS))
+def _source(name: str, terms: str, shards: Mapping[Path, Takes]) -> Source:
+    has_families = not isinstance(next(iter(shards.values())), RecordedTakes)
+    rows = list(dict.fromkeys(job.row for job in shards.values() if not isinstance(job, SimulatedTakes)))
     # Whole takes are held out, so that no continuous recording falls on both sides.
-    takes = list(dict.fromkeys(t.row.take for t in shards.values() if isinstance(t, RecordedTakes)))
-    held_out = set(takes[FEWEST_TO_HOLD_OUT - 1 :: HELD_OUT_EVERY])
+    held_out = set(list(dict.fromkeys(row.take for row in rows))[FEWEST_TO_HOLD_OUT - 1 :: HELD_OUT_EVERY])
+    source = Source(name, terms, Part(has_families), Part(has_families), rows)
+    source.held_out_rows = sum(row.take in held_out for row in rows)
     for path, job in shards.items():
         held = job.held_out if isinstance(job, SimulatedTakes) else job.row.take in held_out
         part = source.held_out if held else source.training
         part.shards.append(path)
-        part.units += len(job.numbers) if isinstance(job, SimulatedTakes) else 1
+        part.units += 1 if isinstance(job, RecordedTakes) else len(job.numbers)
         modalities = open_shard(path).modality
         for index, modality in enumerate(MODALITIES):
             if not held and (count := int((modalities == index).sum())):

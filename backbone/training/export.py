@@ -3,20 +3,27 @@
 import onnx
 import torch
 from onnxscript.optimizer import remove_unused_nodes
+from torch import Tensor
 
 from motorfm.backbone.encoder import GRAPHS
-from motorfm.backbone.training.networks import ARCHITECTURES, Backbone, network_tensors
+from motorfm.backbone.questions import QUESTIONS
+from motorfm.backbone.training.networks import ARCHITECTURES, Outputs, network_tensors
 
 
-def weightless_graph(architecture: str) -> onnx.ModelProto:
+def weightless_graph(architecture: str, modality: str) -> onnx.ModelProto:
     """The network's graph, with each weight left as a name for the encoder to fill."""
-    network = Backbone(architecture).eval()
-    example = torch.zeros(2, network.architecture.planes, network.architecture.length)
+    network = ARCHITECTURES[architecture]().eval()
+    names = Outputs._fields if (architecture, modality) == ("detector", "vibration") else Outputs._fields[:1]
+
+    def outputs(view: Tensor) -> tuple[Tensor | None, ...]:
+        return network.outputs(network.maps({modality: view}))[: len(names)]
+
+    network.forward = outputs  # type: ignore[assignment]
     program = torch.onnx.export(
         network,
-        (example, "vibration"),
-        dynamic_shapes=({0: torch.export.Dim.DYNAMIC}, None),
-        output_names=["embedding"],
+        (torch.zeros(2, *network.shapes[modality]),),
+        dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+        output_names=list(names),
         opset_version=18,
         optimize=False,  # the optimiser would fold the weights together and lose their names
         verbose=False,
@@ -42,4 +49,6 @@ def weightless_graph(architecture: str) -> onnx.ModelProto:
 
 if __name__ == "__main__":
     for name in ARCHITECTURES:
-        (GRAPHS / f"{name}.onnx").write_bytes(weightless_graph(name).SerializeToString())
+        for modality in QUESTIONS:
+            graph = weightless_graph(name, modality)
+            (GRAPHS / f"{name}-{modality}.onnx").write_bytes(graph.SerializeToString())

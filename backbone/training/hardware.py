@@ -1,8 +1,6 @@
 """Where a run computes: its device, its precision and the processes that share it."""
 
-import ctypes
 import os
-import platform
 from datetime import timedelta
 from pathlib import Path
 
@@ -52,11 +50,3 @@ def make_accelerator(settings: Settings, folder: Path) -> Accelerator:
     if accelerator.num_processes != launched:
         raise InputError("The launched processes did not join into one run. Launch them with torchrun.")
     return accelerator
-
-
-def keep_freed_memory() -> None:
-    """glibc would hand each step's maps back to the system, and the next step would fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # the parameters' numbers in malloc.h
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)

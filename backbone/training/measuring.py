@@ -9,7 +9,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from motorfm.backbone.training.batches import Batch
-from motorfm.backbone.training.run import HELD_OUT, Run
+from motorfm.backbone.training.run import Run
 from motorfm.backbone.training.state import Progress
 
 HELD_OUT_BATCHES = 8
@@ -54,8 +54,7 @@ def log(run: Run, progress: Progress, meter: Meter, bar: tqdm) -> None:
 @torch.no_grad()
 def _held_out(run: Run) -> dict[str, float]:
     """Every process takes part, since the contrastive loss gathers from all of them."""
-    batches = run.batches(HELD_OUT)
-    if not batches.parts:
+    if (batches := run.held_out) is None:
         return {}
     first = HELD_OUT_BATCHES * run.accelerator.process_index
     steps = range(first, first + HELD_OUT_BATCHES)

@@ -14,15 +14,15 @@ from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.training.corpus import Source, corpus_digest, prepare_corpus
 from motorfm.backbone.training.curves import json_lines
 from motorfm.backbone.training.finishing import finish
-from motorfm.backbone.training.hardware import keep_freed_memory, make_accelerator
+from motorfm.backbone.training.hardware import make_accelerator
 from motorfm.backbone.training.loop import train
-from motorfm.backbone.training.networks import Backbone, load_network
+from motorfm.backbone.training.networks import ARCHITECTURES, load_network
 from motorfm.backbone.training.objectives import Objectives
 from motorfm.backbone.training.run import Run
-from motorfm.backbone.training.settings import SIMULATORS, Settings
+from motorfm.backbone.training.settings import CPU_PAIRS, GPU_PAIRS, SIMULATORS, Settings
 from motorfm.backbone.training.state import LOG, STATE, Progress, clear, read_state
 from motorfm.backbone.training.stopping import StoppedError
-from motorfm.backbone.view1.views import VIEW_VERSION
+from motorfm.backbone.views import VIEW_VERSION
 from motorfm.data_registry.errors import InputError
 
 
@@ -50,6 +50,9 @@ def _pretrain(
 ) -> None:
     main, start = accelerator.is_main_process, _starting_checkpoint(settings)
     settings = _with_simulators_of(start, settings)
+    if not settings.batch_pairs:
+        pairs = CPU_PAIRS if accelerator.device.type == "cpu" else GPU_PAIRS
+        settings = settings.model_copy(update={"batch_pairs": pairs})
     recipe = settings.recipe() | {"processes": accelerator.num_processes}
     # Only the main process reads or writes beside `out`, so nodes need not share a disk.
     (opened,) = broadcast_object_list([_open_run(out, folder, recipe, resume, force, held) if main else None])
@@ -74,7 +77,6 @@ def _pretrain(
     accelerator.init_trackers("motorfm", {name: str(value) for name, value in recipe.items()})
     precision = accelerator.mixed_precision.replace("no", "fp32")
     _tell(accelerator, f"Training on {accelerator.num_processes} × {accelerator.device.type} in {precision}.")
-    keep_freed_memory()
     try:
         train(run, progress, saved)
     except StoppedError:
@@ -86,7 +88,7 @@ def _pretrain(
         checkpoint.save(finish(run, progress, start.backbone if start else None), out, replace)
         clear(folder)
         _tell(accelerator, f"Saved the backbone in {out}.")
-        if not run.model.head:
+        if not run.model.taught:
             _tell(accelerator, "It learned no simulated faults, so fine-tune it before diagnosing with it.")
 
 
@@ -128,7 +130,7 @@ def _with_simulators_of(start: Checkpoint | None, settings: Settings) -> Setting
     """Without the simulators that taught its heads, a backbone would forget its faults as it trains on."""
     if not (start and settings.steps and "simulated" in settings.objectives):
         return settings
-    taught = [name for name, modality in SIMULATORS.items() if start.under(f"head.{modality}.")]
+    taught = [name for name, modality in SIMULATORS.items() if modality in start.backbone.heads]
     return settings.model_copy(update={"sources": list(dict.fromkeys([*settings.sources, *taught]))})
 
 
@@ -160,7 +162,7 @@ def _model(
     settings: Settings, sources: list[Source], start: Checkpoint | None, accelerator: Accelerator
 ) -> Objectives:
     torch.manual_seed(settings.seed)
-    backbone = load_network(start) if start else Backbone(settings.architecture)
+    backbone = load_network(start) if start else ARCHITECTURES[settings.architecture]()
     simulated = [SIMULATORS[source.name] for source in sources if source.name in SIMULATORS]
     model = Objectives(backbone, settings, simulated, gather=accelerator.num_processes > 1)
     if not model.weights:

@@ -1,6 +1,7 @@
 """A run's parts, and the random streams that it draws its batches from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,12 @@ from accelerate import Accelerator
 
 from motorfm.backbone.training.augmentations import augmented
 from motorfm.backbone.training.batches import Batch, Batches
-from motorfm.backbone.training.corpus import Source
+from motorfm.backbone.training.corpus import Part, Source
 from motorfm.backbone.training.objectives import Objectives
 from motorfm.backbone.training.settings import Settings
 
 # Separate streams of random numbers.
-TRAINING, HELD_OUT, FINISHING = range(3)
+TRAINING, HELD_OUT = range(2)
 
 
 @dataclass(frozen=True)
@@ -25,23 +26,25 @@ class Run:
     accelerator: Accelerator
     folder: Path
 
-    def batches(self, stream: int) -> Batches:
-        """Only the training stream is divided among the processes, and the held-out one ignores the seed."""
-        parts = [(s.held_out if stream == HELD_OUT else s.training, s.share) for s in self.sources]
-        place = (
-            (self.accelerator.process_index, self.accelerator.num_processes) if stream == TRAINING else (0, 1)
+    @cached_property
+    def training(self) -> Batches:
+        """The only stream that is divided among the processes."""
+        place = self.accelerator.process_index, self.accelerator.num_processes
+        return self._batches(
+            [(s.training, s.share) for s in self.sources], self.settings.seed, TRAINING, *place
         )
-        return Batches(
-            [part for part, _ in parts if part.units],
-            [share for part, share in parts if part.units],
-            self.model.backbone.architecture.planes,
-            self.settings.batch_pairs,
-            (0 if stream == HELD_OUT else self.settings.seed, stream),
-            *place,
-        )
+
+    @cached_property
+    def held_out(self) -> Batches | None:
+        """The same whatever the seed."""
+        shares = [(source.held_out, source.share) for source in self.sources if source.held_out.units]
+        return self._batches(shares, 0, HELD_OUT) if shares else None
 
     def on_device(self, batch: Batch, batches: Batches, step: int) -> tuple[Batch, torch.Generator]:
         """The batch augmented, and the generator for the rest of its step."""
         seed = np.random.SeedSequence([*batches.seed, step], spawn_key=[batches.process]).generate_state(1)
         generator = torch.Generator(self.accelerator.device).manual_seed(int(seed[0]))
         return augmented(batch, self.settings.architecture, generator), generator
+
+    def _batches(self, shares: list[tuple[Part, float]], seed: int, stream: int, *place: int) -> Batches:
+        return Batches(shares, self.model.backbone.shapes, self.settings.pairs, (seed, stream), *place)

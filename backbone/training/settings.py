@@ -14,6 +14,8 @@ SIMULATORS = {"simulated-vibration": "vibration", "simulated-current": "current"
 Objective = Literal["simulated", "contrastive", "masked"]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
+CPU_PAIRS, GPU_PAIRS = 32, 512
+
 # These change where and how fast a run goes, never its weights, so they may differ on `--resume`.
 INCIDENTAL = {"cache", "workers", "loaders", "save_every", "log_every", "trackers", "terms", "device"}
 
@@ -28,27 +30,44 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     sources: list[str] = Field(min_length=1)
+    backgrounds: list[str] = Field(
+        [], description="sources whose bearings are sound and whose rpm is stated, to simulate faults in"
+    )
     weights: dict[str, Positive] = {}
     terms: dict[str, str] = {}
     facts: dict[str, Any] = {}
 
     steps: int = Field(5000, ge=0, description="optimiser steps; 0 saves the network untrained")
-    batch_pairs: int = Field(32, ge=2, description="pairs of views per step and process")
-    learning_rate: Positive = Field(4e-3, description="the peak of the one-cycle schedule")
-    weight_decay: float = Field(0.02, ge=0, le=1, description="AdamW's weight decay")
+    batch_pairs: int | None = Field(
+        None, ge=2, description="pairs of views per step and process (default: 32 on a CPU, 512 on a GPU)"
+    )
+    learning_rate: Positive = Field(4e-3, description="the peak of the cosine schedule")
+    weight_decay: float = Field(0.05, ge=0, le=1, description="decoupled weight decay")
     objectives: list[Objective] = Field(
         ["simulated", "contrastive", "masked"],
         min_length=1,
         description="any of simulated, contrastive, masked",
     )
-    contrastive_weight: Positive = 0.3
+    contrastive_weight: Positive = 0.15
     temperature: Positive = 0.15
     masked_weight: Positive = 0.5
-    architecture: Literal["spectral", "waveform"] = Field("spectral", description="spectral or waveform")
+    architecture: Literal["detector", "waveform"] = Field("detector", description="detector or waveform")
     start_from: str | None = Field(None, description="a checkpoint folder, or 'shipped'")
     seed: int = Field(0, ge=0, lt=2**32, description="seeds the weights, batches and augmentations")
 
-    vibration_machines: int = Field(10_000, ge=1, description="machines in simulated-vibration")
+    false_alarms: float = Field(
+        0.02, gt=0, lt=0.5, description="share of held-out sound bearings that may be called faulty"
+    )
+    wrong_speeds: float = Field(
+        0.02, gt=0, lt=0.5, description="share of held-out stated speeds that may be wrong"
+    )
+
+    vibration_machines: int = Field(
+        5000, ge=1, description="machines in simulated-vibration, each in four conditions"
+    )
+    background_machines: int = Field(
+        1500, ge=1, description="machines simulated in each source of backgrounds"
+    )
     current_machines: int = Field(2000, ge=1, description="machines in simulated-current")
     windows_per_recording: int = Field(8, ge=1, description="most windows cached from one recording")
     variants: int = Field(4, ge=2, description="cached variants of each real window")
@@ -72,8 +91,9 @@ class Settings(BaseModel):
         """The settings that decide the weights."""
         return self.model_dump(mode="json", exclude=INCIDENTAL)
 
-    def machines(self, modality: str) -> int:
-        return self.current_machines if modality == "current" else self.vibration_machines
+    @property
+    def pairs(self) -> int:
+        return self.batch_pairs or CPU_PAIRS
 
 
 def read_settings(file: Path | None, flags: Mapping[str, Any]) -> Settings:

@@ -10,8 +10,8 @@ import torch
 from accelerate.optimizer import AcceleratedOptimizer
 from torch import nn
 
-from motorfm.backbone.training.cache import written_whole
 from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.writing import written_whole
 
 STATE, LOG = "state.safetensors", "log.jsonl"
 

@@ -1,108 +1,130 @@
-"""The views that go into the cache, in families: any two takes of one family are a positive pair."""
+"""What one shard of the cache holds. Examples come in positive pairs, one after the other."""
 
 from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
+import soxr
+from numpy.random import Generator
 
-from motorfm.backbone.augment import with_noise
-from motorfm.backbone.measurements.windows import read_windows, spread_starts, window_length
-from motorfm.backbone.view1.analysis import QUESTIONS
-from motorfm.backbone.view1.views import analyse
+from motorfm.backbone.measurements.windows import LOWEST_RATE_HZ, check_length
+from motorfm.backbone.questions import QUESTIONS
+from motorfm.backbone.training.examples import (
+    Example,
+    Truth,
+    current_example,
+    simulated_example,
+    unknown_truth,
+    vibration_example,
+    with_samples,
+)
 from motorfm.data_registry.errors import InputError
-from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup, FloatArray
+from motorfm.data_registry.simulators import current
+from motorfm.data_registry.simulators.families import CONDITIONS, draw_length, family_over, simulated_family
+from motorfm.data_registry.simulators.sources import log_uniform
 
 if TYPE_CHECKING:
     from motorfm.data_registry.manifest import Row
 
-NOISY_SHARE = 0.5
-UNKNOWN = -1
-
-
-@dataclass(frozen=True)
-class Family:
-    """Takes of one simulated machine, or of one channel of a real recording."""
-
-    modality: str
-    views: FloatArray  # (takes, planes, length)
-    cues: FloatArray  # (takes, CUES)
-    answers: tuple[int, ...] = (UNKNOWN, UNKNOWN)  # to the modality's QUESTIONS; only simulators know them
-
-    def __post_init__(self) -> None:
-        largest = np.finfo(np.float16).max
-        if not all(np.abs(values).max() <= largest for values in (self.views, self.cues)):
-            raise InputError("Its view holds values that are not finite, which would ruin the weights.")
+PLAYING_SPEEDS = 0.5, 1.6
+# A background is sometimes heard as a slower recorder would, and never at more than this rate.
+SLOWED_SHARE, HIGHEST_RATE_HZ = 0.25, 32_000
+USUAL_SHAFT_HZ = 25
 
 
 @dataclass(frozen=True)
 class SimulatedTakes:
-    """A machine is seeded by its number alone, so a larger corpus reuses a smaller one's cache."""
+    """A family is seeded by its number alone, so a larger corpus reuses a smaller one's cache."""
 
     modality: str
     numbers: range
     held_out: bool
     architecture: str
 
-    def families(self) -> Iterator[Family]:
-        simulator = import_module(f"motorfm.data_registry.simulators.{self.modality}")
-        questions = QUESTIONS[self.modality]
+    def examples(self) -> Iterator[Example]:
         for number in self.numbers:
             rng = np.random.default_rng([number, self.held_out, zlib.crc32(self.modality.encode())])
-            machine = simulator.draw_machine(rng)
-            views, cues = [], []
-            channel = None
+            if self.modality == "vibration":
+                yield from (simulated_example(take, self.architecture, rng) for take in simulated_family(rng))
+            else:
+                yield from self._motors(rng)
+
+    def _motors(self, rng: Generator) -> Iterator[Example]:
+        for _ in range(CONDITIONS):
+            machine, truth = current.draw_machine(rng), unknown_truth()
+            truth[: Truth.GEAR] = [
+                options.index(machine.truth[question]) for question, options in QUESTIONS["current"].items()
+            ]
             for _ in range(2):
-                recording = machine.record(rng)
-                group = recording.groups[0]
-                window = group.read(0, window_length(group, recording.machine))[None]
-                if rng.random() < NOISY_SHARE:
-                    window = with_noise(window, rng)
-                view, cue = _analysed(window, group, recording.machine, self.architecture)
-                channel = rng.integers(view.shape[1]) if channel is None else channel
-                views.append(view[0, channel % view.shape[1]])
-                cues.append(cue[0, channel % view.shape[1]])
-            answers = tuple(options.index(machine.truth[question]) for question, options in questions.items())
-            yield Family(self.modality, np.stack(views), np.stack(cues), answers)
+                yield current_example(machine.record(rng).groups[0], truth, self.architecture, rng)
+
+
+@dataclass(frozen=True)
+class BackgroundTakes:
+    """Families of simulated faults in a real recording whose bearings are sound."""
+
+    row: Row
+    numbers: range
+    architecture: str
+
+    def examples(self) -> Iterator[Example]:
+        recording = self.row.read()
+        groups = [group for group in recording.groups if group.quantity == "acceleration"]
+        if not groups or not recording.machine.rpm:
+            raise InputError("A background needs acceleration, and its speed as `rpm`.")
+        for number in self.numbers:
+            group = groups[number % len(groups)]
+            check_length(group)
+            rng, rate = _seeded_by(group, number), min(group.sample_rate, HIGHEST_RATE_HZ)
+            if rng.random() < SLOWED_SHARE:
+                rate = max(rate * log_uniform(rng, 0.15, 1), min(rate, 2 * LOWEST_RATE_HZ))
+            speed = max(log_uniform(rng, *PLAYING_SPEEDS), LOWEST_RATE_HZ / rate)
+            shaft_hz, channel = speed * recording.machine.rpm / 60, rng.integers(len(group.names))
+            length = draw_length(rng, rate * speed, shaft_hz) * group.sample_rate / rate
+            cuts = [
+                soxr.resample(_cut(group, round(length), rng)[channel], group.sample_rate, rate) for _ in "ab"
+            ]
+            for take in family_over(rng, cuts, round(rate * speed), shaft_hz):
+                yield simulated_example(take, self.architecture, rng)
 
 
 @dataclass(frozen=True)
 class RecordedTakes:
-    """Windows spread over a recording, each as it is and in variants that are shifted and mostly noisy."""
+    """Pairs of cuts from one channel of a real recording, of which at most the speed is known."""
 
     row: Row
-    windows: int
-    variants: int
+    pairs: int
     architecture: str
 
-    def families(self) -> Iterator[Family]:
+    def examples(self) -> Iterator[Example]:
         recording = self.row.read()
+        shaft_hz = (recording.machine.rpm or 0) / 60
         for group in recording.groups:
-            length = window_length(group, recording.machine)
-            # Seeded by the samples, so that a corpus gives the same views wherever it is kept.
-            rng = np.random.default_rng(zlib.crc32(group.read(0, length).tobytes()))
-            starts = spread_starts(group.length, length, self.windows)
-            parts = []
-            for variant in range(self.variants):
-                shifts = rng.integers(-length // 2, length // 2, len(starts)) if variant else 0
-                shifted = np.clip(starts + shifts, 0, group.length - length)
-                for windows in read_windows(group, shifted, length):
-                    # Where there is no room to shift, only noise can make a variant differ.
-                    if variant % 2 or (variant and group.length < 1.5 * length):
-                        windows = with_noise(windows, rng)
-                    parts.append(_analysed(windows, group, recording.machine, self.architecture))
-            views, cues = (np.concatenate(blocks) for blocks in zip(*parts, strict=True))
-            for channel in range(views.shape[1]):
-                yield Family(group.modality, views[:, channel], cues[:, channel])
+            check_length(group)
+            rng = _seeded_by(group, 0)
+            for index in range(2 * self.pairs):
+                if group.modality == "current":
+                    cut = with_samples(group, _cut(group, round(group.sample_rate), rng))
+                    yield current_example(cut, unknown_truth(), self.architecture, rng)
+                    continue
+                length = draw_length(rng, group.sample_rate, shaft_hz or USUAL_SHAFT_HZ)
+                cut = with_samples(group, _cut(group, length, rng)[[index // 2 % len(group.names)]])
+                yield vibration_example(cut, shaft_hz, unknown_truth(), self.architecture, rng)
 
 
-def _analysed(
-    windows: FloatArray, group: ChannelGroup, machine: Machine, architecture: str
-) -> tuple[FloatArray, FloatArray]:
-    analysis = analyse(windows, group, machine, architecture)
-    return analysis.view, analysis.summary["cues"]
+Takes = SimulatedTakes | BackgroundTakes | RecordedTakes
+
+
+def _cut(group: ChannelGroup, length: int, rng: Generator) -> FloatArray:
+    start = int(rng.integers(max(group.length - length, 0) + 1))
+    return group.read(start, min(start + length, group.length))
+
+
+def _seeded_by(group: ChannelGroup, number: int) -> Generator:
+    """By the samples, so that a corpus gives the same views wherever it is kept."""
+    return np.random.default_rng([zlib.crc32(group.read(0, min(group.length, 4096)).tobytes()), number])

@@ -40,6 +40,11 @@ class Take:
     shaft_hz: float  # 0 when nothing turns
     is_simulated: bool  # a real background's rotor and gears are not known to be sound
 
+    @property
+    def defect_size(self) -> float:
+        """The RMS of the bearing's impacts over that of the background's noise."""
+        return self.machine.defect.gain * (self.shaft_hz / self.machine.shaft_hz) ** 0.3
+
 
 def simulated_family(rng: Generator) -> Iterator[Take]:
     machine = _draw_plant_machine(rng)

@@ -1,0 +1,194 @@
+"""The backbone as a detector of rates: one pass finds the speed, and a second the bearing's defect."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import log2
+
+import numpy as np
+
+from motorfm.backbone import questions
+from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.encoder import Encoder
+from motorfm.backbone.measurements.spectra import Spectra
+from motorfm.backbone.measurements.speed import ROUGH_ERROR, exact_rate
+from motorfm.backbone.questions import DEFECTS, QUESTIONS
+from motorfm.backbone.readout import SAME_SPEED, Calibration, likeliest_speed, read_defects, softmax
+from motorfm.backbone.views import vibration
+from motorfm.backbone.views.vibration import LOWEST_HZ, PER_OCTAVE, RATES
+from motorfm.data_registry.machine import Bearing, Machine
+from motorfm.data_registry.recording import FloatArray
+
+AXIS = np.arange(RATES)
+# How a stated speed is off, as (chance, relative error): a tachometer's, or a nameplate's. Or it is wrong.
+STATED_ERRORS, STATED_WRONG = ((0.5, 0.005), (0.4, 0.03)), 0.1
+# Slip under load takes a motor this far from its nameplate, and no further.
+FARTHEST_FROM_STATED = 0.07
+LEAST_RIVAL = 0.08
+# Rolling elements slip, so a defect's rate is this near to its geometry's.
+SLIP = 0.025
+
+
+@dataclass(frozen=True)
+class Speed:
+    hz: float  # the best estimate
+    is_measured: bool  # the signal shows it, beyond what was stated
+    chance: float
+    rivals_hz: Sequence[float] = ()  # other speeds that the signal would fit, where it is not sure
+    contradicts_stated: bool = False
+
+
+@dataclass(frozen=True)
+class ChannelDetection:
+    bearing: Mapping[str, float]  # the chances of "sound" and of DEFECTS
+    rates_hz: Mapping[str, float]  # at which each of DEFECTS would repeat
+    size: float  # the defect's RMS over the background's
+    fitting: Bearing | None  # the stated bearing that has the likeliest defect's rate
+    rotor: Mapping[str, float]
+    gear: float
+    running: float
+    embedding: FloatArray
+
+    @property
+    def place(self) -> str:
+        """The likeliest of DEFECTS, however unlikely."""
+        return max(DEFECTS, key=self.bearing.__getitem__)
+
+
+@dataclass(frozen=True)
+class Detection:
+    speed: Speed
+    channels: Sequence[ChannelDetection]
+
+
+class Detector:
+    """Safe to share between threads."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.encoder, stored = Encoder(checkpoint), checkpoint.backbone.calibration
+        self.calibration = Calibration(
+            **{name: stored[name] for name in Calibration._fields if name in stored}
+        )
+
+    def detect(
+        self, spectra: Spectra, machine: Machine, bounds_hz: tuple[float, float] | None = None
+    ) -> Detection:
+        """Of one stretch. The shaft is known to lie within `bounds_hz`, whatever `machine` states."""
+        rows = vibration.bare_view(spectra)
+        speed, error_hz = self._speed(rows, spectra, machine, bounds_hz)
+        step_hz = spectra.fine_step_hz
+        vibration.tell_speed(rows, spectra.ratios, spectra, speed.hz / step_hz, error_hz / step_hz)
+        readings = [
+            self._channels(rows, spectra.pace, speed.hz, told, machine) for told in machine.bearings or [None]
+        ]
+        worst = [
+            min(each, key=lambda channel: channel.bearing["sound"]) for each in zip(*readings, strict=True)
+        ]
+        return Detection(speed, worst)
+
+    def embed(
+        self, spectra: Spectra, shaft_hz: float | None = None, bearing: Bearing | None = None
+    ) -> FloatArray:
+        """Shape (signals, FEATURES), in one pass that takes the speed as given."""
+        return self.encoder.embed(vibration.view(spectra, shaft_hz, bearing), "vibration")
+
+    def _speed(
+        self, rows: FloatArray, spectra: Spectra, machine: Machine, bounds_hz: tuple[float, float] | None
+    ) -> tuple[Speed, float]:
+        """The speed, and its standard error in hertz."""
+        stated_hz, pace = (machine.rpm or 0) / 60, spectra.pace
+        if bounds_hz and bounds_hz[1] <= bounds_hz[0] * (1 + 4 * ROUGH_ERROR):
+            rough_hz, chance, own_chance, rivals = sum(bounds_hz) / 2, 1.0, 1.0, []
+        else:
+            logits = self.encoder.run(rows, "vibration")[1][:, 0]
+            # Channels of one machine share their mistakes, so each further one counts for less.
+            heard = softmax(
+                logits.sum(0, dtype=float) / (self.calibration.speed_temperature * len(rows) ** 0.5)
+            )
+            chances = (heard + 1e-12) * _prior(
+                stated_hz * pace, bounds_hz and (bounds_hz[0] * pace, bounds_hz[1] * pace)
+            )
+            chances /= chances.sum()
+            place, chance = likeliest_speed(chances)
+            own_chance = float(heard[abs(AXIS - place) <= SAME_SPEED].sum())
+            rough_hz, rivals = _hz(place) / pace, [_hz(rival) / pace for rival in _rivals(chances, place)]
+        step_hz = spectra.fine_step_hz
+        hz, error_hz = (step_hz * value for value in exact_rate(spectra.ratios, rough_hz / step_hz))
+        is_sure, has_lines = chance >= self.calibration.sure_speed, error_hz < 0.9 * ROUGH_ERROR * rough_hz
+        # A stated speed is sure without the signal's help, and is measured only where lines stand near it.
+        is_measured = is_sure and (
+            own_chance >= self.calibration.sure_speed or (has_lines and own_chance > 0.01)
+        )
+        contradicts = bool(stated_hz) and abs(hz / stated_hz - 1) > FARTHEST_FROM_STATED
+        if stated_hz and not (contradicts or has_lines or is_measured):
+            hz = stated_hz
+        return Speed(hz, is_measured, chance, () if is_sure else rivals, contradicts), error_hz
+
+    def _channels(
+        self, rows: FloatArray, pace: float, shaft_hz: float, told: Bearing | None, machine: Machine
+    ) -> list[ChannelDetection]:
+        vibration.tell_bearing(rows, told)
+        embeddings, rates, whole = self.encoder.run(rows, "vibration")
+        defects, fitted = read_defects(rows, rates, whole), self.calibration
+        faulty = _chance(defects.signs @ np.array(fitted[: defects.signs.shape[1]]))[:, None]
+        bearing = np.hstack([1 - faulty, faulty * softmax(defects.places / fitted.place_temperature)])
+        rotor = softmax(whole[:, questions.ROTOR] / fitted.rotor_temperature)
+        rates_hz = [[_hz(place) / pace for place in places] for places in defects.bins.tolist()]
+        gear, running = _chance(whole[:, [questions.GEAR, questions.RUNNING]]).T.tolist()
+        return [
+            ChannelDetection(
+                bearing=dict(zip(QUESTIONS["vibration"]["bearing"], bearing[index].tolist(), strict=True)),
+                rates_hz=dict(zip(DEFECTS, rates_hz[index], strict=True)),
+                size=float(np.exp(2 * whole[index, questions.SIZE])),
+                fitting=_fitting(machine.bearings, place, rates_hz[index][place] / shaft_hz),
+                rotor=dict(zip(QUESTIONS["vibration"]["rotor"], rotor[index].tolist(), strict=True)),
+                gear=gear[index],
+                running=running[index],
+                embedding=embeddings[index],
+            )
+            for index, place in enumerate(defects.places.argmax(1).tolist())
+        ]
+
+
+def _prior(stated_hz: float, bounds_hz: tuple[float, float] | None) -> FloatArray:
+    prior = np.full(RATES, STATED_WRONG / RATES)
+    for chance, error in STATED_ERRORS if stated_hz else ():
+        width = PER_OCTAVE * log2(1 + error)
+        prior += (
+            chance / (width * (2 * np.pi) ** 0.5) * np.exp(-0.5 * ((AXIS - _place(stated_hz)) / width) ** 2)
+        )
+    if bounds_hz:
+        prior[(_place(bounds_hz[0]) - 1 > AXIS) | (_place(bounds_hz[1]) + 1 < AXIS)] *= 1e-20
+    return prior
+
+
+def _rivals(chances: FloatArray, best: float) -> list[float]:
+    rivals, place = [], best
+    for _ in range(2):
+        chances = chances * (abs(AXIS - place) > 2 * SAME_SPEED)
+        place, chance = likeliest_speed(chances)
+        if chance < LEAST_RIVAL:
+            break
+        rivals.append(place)
+    return rivals
+
+
+def _fitting(bearings: Sequence[Bearing], place: int, order: float) -> Bearing | None:
+    misses = {
+        bearing: abs(order / expected - 1)
+        for bearing in bearings
+        if (expected := (bearing.bpfo, bearing.bpfi, bearing.ball)[place])
+    }
+    within = [bearing for bearing, miss in misses.items() if miss <= bearing.spread + SLIP]
+    return min(within, key=misses.__getitem__, default=None)
+
+
+def _chance(log_odds: FloatArray) -> FloatArray:
+    return 0.5 + 0.5 * np.tanh(log_odds.astype(float) / 2)
+
+
+def _place(hz: float) -> float:
+    return PER_OCTAVE * log2(hz / LOWEST_HZ)
+
+
+def _hz(place: float) -> float:
+    return LOWEST_HZ * 2 ** (place / PER_OCTAVE)

@@ -1,0 +1,106 @@
+"""Fitting what turns the network's outputs into chances, on held-out simulations and backgrounds."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from scipy import optimize
+
+from motorfm.backbone.questions import ROTOR
+from motorfm.backbone.readout import SAME_SPEED, Calibration, likeliest_speed, log_sum, read_defects, softmax
+from motorfm.backbone.training.examples import Truth
+from motorfm.backbone.training.planes import position
+from motorfm.backbone.training.run import Run
+from motorfm.backbone.views.vibration import FACTS, RATES, Fact
+from motorfm.data_registry.recording import FloatArray
+
+MOST_VIEWS = 8000
+# What was fitted for the starting checkpoint counts as much as this many held-out views.
+TRUST_IN_START = 1000
+
+
+def calibrate(run: Run, start: Mapping[str, float]) -> dict[str, float]:
+    if run.held_out is None:
+        return {}
+    count = min(len(run.held_out.table.modality), MOST_VIEWS)
+    seen, fitted = _outputs(run, count), {}
+    if "current" in seen:
+        fitted["current_temperature"] = _temperature(seen["current"], seen["current_answers"])
+    if "signs" in seen:
+        place = seen["truth"][:, Truth.PLACE].astype(int)
+        fitted |= _defect_weights(seen["signs"][place >= 0], place[place >= 0] > 0, run.settings.false_alarms)
+        fitted["place_temperature"] = _temperature(seen["places"], place - 1)
+        fitted["rotor_temperature"] = _temperature(seen["rotor"], seen["truth"][:, Truth.ROTOR].astype(int))
+        fitted |= _speed_limits(seen["speed"], seen["shaft"], run.settings.wrong_speeds)
+    before, share = Calibration()._asdict() | dict(start), count / (count + TRUST_IN_START * bool(start))
+    return {
+        name: round(float(share * value + (1 - share) * before[name]), 4) for name, value in fitted.items()
+    }
+
+
+@torch.no_grad()
+def _outputs(run: Run, count: int) -> dict[str, np.ndarray]:
+    batches, model, seen = run.held_out, run.model.eval(), defaultdict(list)
+    assert batches is not None
+    for step in range(count // batches.pairs + 1):
+        for modality, (views, cues, truth, _) in run.on_device(batches[step], batches, step)[0].items():
+            if modality not in model.taught:
+                continue
+            embedding, rates, whole = model.backbone.outputs(model.backbone.maps({modality: views}))
+            if modality == "current":
+                seen["current"].append(model.current_logits(embedding, cues).flatten(0, 1).cpu().numpy())
+                seen["current_answers"].append(truth[:, : Truth.GEAR].long().flatten().cpu().numpy())
+                continue
+            shaft = position(truth[:, Truth.SHAFT_HZ])
+            views, rates, whole, truth, shaft = (t.cpu().numpy() for t in (views, rates, whole, truth, shaft))
+            defects = read_defects(views, rates, whole)
+            # The first pass is never told the speed, and the second always is.
+            told = views[:, FACTS, Fact.SHAFT_HZ] > 0
+            second = {
+                "signs": defects.signs,
+                "places": defects.places,
+                "rotor": whole[:, ROTOR],
+                "truth": truth,
+            }
+            for name, values in second.items():
+                seen[name].append(values[told])
+            sought = ~told & (shaft >= 0) & (shaft < RATES - 1)
+            seen["speed"].append(rates[sought, 0])
+            seen["shaft"].append(shaft[sought])
+    return {name: np.concatenate(parts) for name, parts in seen.items()}
+
+
+def _temperature(logits: FloatArray, answers: np.ndarray) -> float:
+    """Answers below zero are not known."""
+    logits, answers = logits[answers >= 0], answers[answers >= 0]
+    right = logits[np.arange(len(answers)), answers]
+
+    def loss(temperature: float) -> float:
+        return float((log_sum(logits / temperature) - right / temperature).sum()) + np.log(temperature) ** 2
+
+    return float(optimize.minimize_scalar(loss, bounds=(0.5, 5)).x)
+
+
+def _defect_weights(signs: FloatArray, is_faulty: np.ndarray, false_alarms: float) -> dict[str, float]:
+    """A logistic regression, moved so that even odds let through the share `false_alarms` of sound views."""
+    plain = np.array(Calibration()[: signs.shape[1]], float)
+
+    def loss(weights: FloatArray) -> float:
+        return np.logaddexp(0, signs @ weights * (1 - 2 * is_faulty)).sum() + np.square(weights - plain).sum()
+
+    weights = optimize.minimize(loss, plain).x
+    if not is_faulty.all():
+        weights[0] -= np.quantile(signs[~is_faulty] @ weights, 1 - false_alarms)
+    return dict(zip(Calibration._fields, weights, strict=False))
+
+
+def _speed_limits(logits: FloatArray, shafts: FloatArray, wrong_speeds: float) -> dict[str, float]:
+    if not len(shafts):
+        return {}
+    temperature = _temperature(logits, np.rint(shafts).astype(int))
+    places, chances = np.array([likeliest_speed(each) for each in softmax(logits / temperature)]).T
+    surest = np.argsort(-chances)
+    wrong = np.cumsum(abs(places - shafts)[surest] > SAME_SPEED) / np.arange(1, len(surest) + 1)
+    least = chances[surest][wrong <= wrong_speeds].min(initial=1)
+    return {"speed_temperature": temperature, "sure_speed": max(least, 0.5)}

@@ -1,0 +1,61 @@
+"""The half of each machine's files that the shipped backbone hears. Running this writes their manifests."""
+
+import csv
+from collections import defaultdict
+from pathlib import Path
+
+DATA, MANIFESTS = Path("../shared/data"), Path("build/heard")
+HEARD = (
+    "cwru",
+    "hit_mfs",
+    "ims",
+    "ksb_pump",
+    "misalign_rig",
+    "phm09_spur",
+    "seu_gearbox",
+    "stand_fan",
+    "uc_unbalance",
+)
+# All that pretraining is told of a recording, beside its speed and, for a background, that it is sound.
+COLUMNS = ("file", "sample_rate", "quantity", "unit", "scale", "channels", "recording", "asset", "rpm")
+
+
+def truths() -> list[dict[str, str]]:
+    return _read(Path(__file__).with_name("no_facts.csv"))
+
+
+def heard_files() -> dict[str, dict[str, str]]:
+    """Every other file with a speed, of a machine's sound ones and of the rest."""
+    kinds = defaultdict(list)
+    for truth in truths():
+        machine = truth["file"].split("/")[0]
+        if machine in HEARD and truth["true_rpm"]:
+            kinds[machine, truth["bearing_fault"] == "none"].append(truth)
+    return {truth["file"]: truth for kind in kinds.values() for truth in kind[: len(kind) // 2 * 2 : 2]}
+
+
+def write_manifests() -> None:
+    heard, manifests = heard_files(), defaultdict(list)
+    for machine in HEARD:
+        for row in _read(DATA / machine / "manifest.csv"):
+            if truth := heard.get(f"{machine}/{row['file']}"):
+                stated = {
+                    "file": (DATA / truth["file"]).resolve(),
+                    "asset": machine,
+                    "rpm": truth["true_rpm"],
+                }
+                manifests["backgrounds" if truth["bearing_fault"] == "none" else machine].append(row | stated)
+    MANIFESTS.mkdir(parents=True, exist_ok=True)
+    for name, rows in manifests.items():
+        with (MANIFESTS / f"{name}.csv").open("w", newline="") as file:
+            writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
+            writer.writeheader()
+            writer.writerows(rows)
+
+
+def _read(path: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+if __name__ == "__main__":
+    write_manifests()
