@@ -9,35 +9,29 @@ from pathlib import Path
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.facts import Fact
 from motorfm.data_registry.register import RouteRows, read_route
-from motorfm.data_registry.rows import Row, cases, read_case
+from motorfm.data_registry.rows import Row, read_case
 from motorfm.data_registry.spelling import quoted
 from motorfm.diagnosis.model import Model
-from motorfm.diagnosis.report.html import render_report
+from motorfm.diagnosis.report.html import render_report, route_report
 from motorfm.diagnosis.result import Diagnosis
 from motorfm.serve.page import label
 from motorfm.serve.submission import Submission
 from motorfm.serve.unpacking import unpacked
 
 
-def recording_report(model: Model, given: Submission) -> tuple[str, list[Diagnosis]]:
-    diagnosis = model.diagnose(given.recording(), traces=True)
-    return render_report([diagnosis.worded(_quoted_label)]), [diagnosis]
+def report_of(model: Model, given: Submission) -> tuple[str, list[Diagnosis]]:
+    if not given.is_route:
+        diagnosis = model.diagnose(given.recording(), traces=True)
+        return render_report([diagnosis], _quoted_label), [diagnosis]
 
-
-def route_report(model: Model, given: Submission) -> tuple[str, list[Diagnosis]]:
     def diagnose(rows: Sequence[Row]) -> Diagnosis:
         return model.diagnose(given.counted(read_case(rows, given.settings.max_samples)), traces=True)
 
-    diagnoses, errors = [], []
     with _listed(given) as listed:
-        for rows in cases(listed.rows):
-            try:
-                diagnoses.append(diagnose(rows).worded(_quoted_label))
-            except InputError as error:
-                errors.append(str(error))
-    if not diagnoses:
-        raise InputError(errors[0])
-    return render_report(diagnoses, errors=errors), diagnoses
+        html, route = route_report(listed, diagnose, _quoted_label)
+    if len(route.unread) == len(route.results):
+        raise InputError(f"None of the files can be diagnosed. {route.unread[0].error}")
+    return html, [result for result in route.results if isinstance(result, Diagnosis)]
 
 
 @contextmanager

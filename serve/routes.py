@@ -15,7 +15,7 @@ from motorfm.diagnosis.result import ACTIONS, Diagnosis
 from motorfm.serve.access import check_access
 from motorfm.serve.body import FORM, JSON, Body, received
 from motorfm.serve.problems import documented
-from motorfm.serve.reports import recording_report, route_report
+from motorfm.serve.reports import report_of
 from motorfm.serve.schemas import (
     DiagnosisBody,
     Embedding,
@@ -60,9 +60,7 @@ async def report(request: Request) -> Response:
     """
 
     def job(given: Submission) -> Response:
-        html, diagnoses = (route_report if given.is_route else recording_report)(
-            _model(request, given), given
-        )
+        html, diagnoses = report_of(_model(request, given), given)
         _count(request, diagnoses)
         facts = dict.fromkeys(fact for each in diagnoses for reason in each.reasons for fact in reason.facts)
         return HTMLResponse(html, headers={"Helpful-Fields": ", ".join(facts)})
@@ -155,7 +153,7 @@ def _model(request: Request, given: Submission) -> Model:
 def _count(request: Request, diagnoses: Sequence[Diagnosis]) -> None:
     for diagnosis in diagnoses:
         request.app.state.metrics.diagnoses.labels(diagnosis.model, diagnosis.status, diagnosis.action).inc()
-    request.state.logged["action"] = max((each.action for each in diagnoses), key=ACTIONS.index, default=None)
+    request.state.logged["action"] = max((each.action for each in diagnoses), key=ACTIONS.index)
 
 
 def _json(value: Any) -> Response:

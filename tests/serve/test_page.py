@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import re
 import shutil
 import socket
 import threading
@@ -18,6 +19,8 @@ import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.serving import upload
+from motorfm.cli import main
+from motorfm.data_registry.simulators.plant import PLANT, write_plant
 from motorfm.serve.app import create_app
 from motorfm.serve.settings import Settings
 
@@ -233,6 +236,22 @@ def test_the_api_docs_open_beside_the_report_and_offer_a_json_body_that_works(pa
     assert body["sample_rate"] and len(body["samples"]) >= 100
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table tbody .response-col_status")).to_have_text("200")
+
+
+def test_a_zipped_route_gives_the_commands_report(page, url, downloads, tmp_path):
+    write_plant(tmp_path / "route", PLANT[:3], months=(11, 12))
+    main(["diagnose", str(tmp_path / "route"), "--report", str(tmp_path / "report.html"), "--jobs", "1"])
+    page.goto(url)
+    page.set_input_files("#file", shutil.make_archive(tmp_path / "sent", "zip", tmp_path, "route"))
+    expect(report(page).locator("details.machine")).to_have_count(3)
+    report(page).locator("details.machine summary").first.click()
+    expect(report(page).locator("canvas").first).to_be_visible()
+    page.frames[1].wait_for_function("document.documentElement.scrollHeight <= innerHeight")
+
+    def timeless(html):
+        return re.sub(r"<footer.*</footer>|--[a-z-]+|“[\w ]+”", "", html, flags=re.DOTALL)
+
+    assert timeless(saved_report(page, downloads)) == timeless((tmp_path / "report.html").read_text("utf-8"))
 
 
 def test_a_full_queue_is_waited_out(page, visit, wav):

@@ -53,6 +53,7 @@ def test_files_an_archive_and_a_separate_register_give_one_report(client, wav, s
         ({"a.zip": zipped({"a.wav": b""}), "a.wav": b""}, 422, "Two files are named"),
         ({"a.zip": zipped({"a.wav": b"0"}, zipfile.ZIP_LZMA)}, 422, "unusual compression"),
         ({"a.zip": zipped({"a.wav": bytes(2_000_000)})}, 413, "limit of 1 MB"),
+        ({"a.wav": b"", "b.wav": b""}, 422, "a.wav: The file is empty"),
         ({"a.wav": b"", "machines.csv": b"rpm\n1780"}, 422, "machines.csv: It lists no asset"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
