@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,6 +28,7 @@ COLUMN_ALIASES = ALIASES | {
 }
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 REGISTER_NAMES = r".*(machines|register|assets).*"
+MOST_NAMED = 20
 SUMMARY_START = "asset,description,point,action"
 # Such as 2026-03-01T14-30+0100, 20260301_143000 or 01.03.2026. A file name cannot always hold a colon.
 DATE_IN_NAME = re.compile(
@@ -101,17 +103,19 @@ class Register:
         if not self.path:
             return []
         columns = {name for entry in self.entries.values() for name in entry.columns}
-        found = [
-            f"The register's column {name} is ignored.{suggestion(name, FACTS)}"
-            for name in sorted(columns - {*FACTS, "description"})
-        ]
+        ignored = sorted(columns - {*FACTS, "description"})
+        typos = [fact for name in ignored for fact in get_close_matches(name, FACTS.keys() - columns, 1, 0.7)]
+        hint = f" Did you mean {' or '.join(typos)}?" if typos else ""
+        found = [f"These columns of the register are ignored: {', '.join(ignored)}.{hint}"] * bool(ignored)
+        places = dict.fromkeys((row.facts.get("asset"), row.facts.get("point")) for row in rows)
+        if any(not asset for asset, _ in places):
+            found.append("Some recordings name no asset, so the register gives them no facts.")
         known = [place_name(e.columns["asset"], e.facts.get("point")) for e in self.entries.values()]
-        for asset, point in dict.fromkeys((row.facts.get("asset"), row.facts.get("point")) for row in rows):
-            if not asset:
-                found.append("Some recordings name no asset, so the register gives them no facts.")
-            elif not self._describing(asset, point):
-                name = place_name(asset, point)
-                found.append(f"The register has no row for {quoted(name)}.{suggestion(name, known)}")
+        lacking = [place_name(*place) for place in places if place[0] and not self._describing(*place)]
+        for name in lacking[:MOST_NAMED]:
+            found.append(f"The register has no row for {quoted(name)}.{suggestion(name, known)}")
+        if rest := lacking[MOST_NAMED:]:
+            found.append(f"The register lacks {len(rest)} more.")
         return found
 
     def _describing(self, asset: str | None, point: str | None) -> list[Entry]:

@@ -144,6 +144,9 @@ def _entry(
     for name, cell in columns.items():
         if name not in FACTS or cell.lower() in BLANKS:
             continue
+        # A nameplate has no third decimal, so beside decimal commas 1.250 kW has a point for thousands.
+        if decimal_comma and name in ("power_kw", "rated_current"):
+            cell = re.sub(r"^([1-9]\d?)\.(?=\d{3}\b)", r"\1", cell)
         try:
             facts[name] = (
                 parse_time(cell, day_first) if name in DATES else parse_fact(FACTS[name], cell, decimal_comma)

@@ -41,13 +41,19 @@ def test_a_manifests_own_facts_come_before_the_registers(tmp_path):
     [
         "\ufeffRoute A\n\nMachine;Point;Speed (rpm);Bearings;Power [kW];Repaired\r\n"
         "Pump 1;;1.480;6309;7,5;14.03.2025\r\n;;;;;\r\nPump 1;NDE;;6207;;\r\n",
-        "Asset\tPoint\tRPM\tBearing\tkW\tRepaired\nPump 1\t-\t1480 rpm\t6309\t7.5 kW\t3/14/2025\n\tNDE\t\t6207\n",
+        "Asset\tPoint\tRPM\tBearing\tkW\tRepaired\n"
+        "Pump 1\t-\t1480 rpm\t6309\t7.5 kW\t3/14/2025\n\tNDE\t\t6207\n",
     ],
 )
 def test_a_register_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
     clean, saved = (route(tmp_path, "Pump 1/NDE/2025-04-01.wav", register=each) for each in (CLEAN, text))
     assert saved.rows[0].facts == clean.rows[0].facts
     assert (saved.rows[0].facts["power_kw"], saved.warnings) == (7.5, [])
+
+
+def test_a_large_motors_power_may_have_a_point_for_thousands(tmp_path):
+    (row,) = route(tmp_path, "Mill/a.wav", register="asset;kW\nMill;1.250\nFan;0,75\n").rows
+    assert row.facts["power_kw"] == 1250
 
 
 @pytest.mark.parametrize(

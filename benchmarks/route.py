@@ -1,0 +1,102 @@
+"""A simulated route: whether it flags the right machines, and what ten times the recordings cost."""
+
+import argparse
+import csv
+import resource
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import redirect_stderr, redirect_stdout
+from datetime import date, timedelta
+from io import StringIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.arguments import print_tables
+from benchmarks.commands import command
+from benchmarks.scores import Cell, table
+from motorfm.cli import main
+from motorfm.data_registry.simulators.plant import PLANT, write_plant
+
+# Machines and visits of each, for 1000 recordings and then ten times as many in two ways.
+SHAPES = ((40, 25), (40, 250), (400, 25))
+
+
+def flagged(plant: Path) -> str:
+    summary = plant.parent / "summary.csv"
+    with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+        main(["diagnose", str(plant), "--summary", str(summary), "--jobs", "1"])
+    with summary.open(encoding="utf-8-sig") as file:
+        found = {row["asset"]: row for row in csv.DictReader(file)}
+    rows: list[list[Cell]] = []
+    for machine in PLANT:
+        row, story = found[machine.asset], machine.fault.kind if machine.fault else "bad file"
+        if machine.needs_attention or row["action"] != "none":
+            truth = story if machine.needs_attention else "sound"
+            rows.append([machine.asset, truth, row["action"], row["location"] or row["fault"]])
+    note = f"The other {len(PLANT) - len(rows)} machines are sound now, and got no action."
+    return table("The simulated plant", ["Machine", "Truth", "Action", "Named"], rows, note)
+
+
+def write_route(plant: Path, folder: Path, machines: int, visits: int) -> None:
+    """The plant's machines over again, each with its year drawn out over daily `visits`."""
+    header, *entries = (plant / "machines.csv").read_text().splitlines(keepends=True)
+    register = [header]
+    for number in range(machines):
+        entry = entries[number % len(entries)]
+        asset = entry.partition(",")[0]
+        register.append(f"{number} {entry}")
+        year = [file for file in sorted((plant / asset / "DE").iterdir()) if file.stat().st_size > 1000]
+        (place := folder / f"{number} {asset}" / "DE").mkdir(parents=True)
+        for visit in range(visits):
+            day = date(2025, 12, 31) - timedelta(visits - visit)
+            (place / f"{day}.flac").hardlink_to(year[visit * len(year) // visits])
+    (folder / "machines.csv").write_text("".join(register))
+
+
+def opening_seconds(report: Path) -> float | None:
+    """Until the first machine's plots are drawn."""
+    if not (program := shutil.which("chromium")):
+        return None
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program).new_page()
+        start = time.perf_counter()
+        page.goto(report.as_uri())
+        page.click(".machine > summary")
+        page.wait_for_selector("canvas")
+        return time.perf_counter() - start
+
+
+def costs(plant: Path) -> str:
+    rows: list[list[Cell]] = []
+    for machines, visits in SHAPES:
+        folder, report = plant.parent / f"{machines}x{visits}", plant.parent / "report.html"
+        write_route(plant, folder, machines, visits)
+        before = _children_seconds()
+        cost = command("diagnose", folder, "--report", report, "--summary", folder / "s.csv", "--jobs", 1)
+        seconds = _children_seconds() - before
+        sizes = cost.megabytes, report.stat().st_size / 1e6
+        rows.append([f"{machines} × {visits}", seconds, *sizes, opening_seconds(report)])
+    header = ["Machines × visits", "CPU seconds", "Memory, MB", "Report, MB", "Seconds to open it"]
+    return table("A route with its report and summary, on one core", header, rows)
+
+
+def _children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def tables(args: argparse.Namespace) -> Iterator[str]:
+    with TemporaryDirectory() as scratch:
+        write_plant(plant := Path(scratch) / "plant")
+        yield flagged(plant)
+        if not args.no_timing:
+            yield costs(plant)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--no-timing", action="store_true", help="only say which machines are flagged")
+    print_tables(tables, parser)

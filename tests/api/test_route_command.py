@@ -1,0 +1,141 @@
+"""`motorfm diagnose` on a part of the simulated plant, and its report in a browser."""
+
+import csv
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from motorfm.cli import main
+from motorfm.data_registry.simulators.plant import PLANT, write_plant
+
+# Every machine with a story, and sound ones of each kind.
+MACHINES = [m for m in PLANT if m.fault or m.mishap or m.asset in ("P-201", "F-201", "G-101")]
+NEEDING = {machine.asset for machine in MACHINES if machine.needs_attention}
+
+
+@pytest.fixture(scope="module")
+def plant(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plant") / "route"
+    write_plant(folder, MACHINES, months=(6, 11, 12))
+    outputs = ("--report", folder / "report.html", "--summary", folder / "summary.csv")
+    assert diagnose(folder, *outputs) == 2
+    return folder
+
+
+def diagnose(*arguments):
+    return main(["diagnose", *map(str, arguments), "--jobs", "1"])
+
+
+def summary(path):
+    with path.open(encoding="utf-8-sig") as file:
+        return {row["asset"]: row for row in csv.DictReader(file)}
+
+
+def test_the_summary_has_a_row_for_each_machine_with_the_most_urgent_first(plant):
+    rows = summary(plant / "summary.csv")
+    assert len(rows) == len(MACHINES)
+    assert set(list(rows)[: len(NEEDING)]) == NEEDING
+    first = next(iter(rows.values()))
+    assert [first[name] for name in ("asset", "action", "fault", "zone")] == [
+        "F-102",
+        "act_now",
+        "unbalance",
+        "D",
+    ]
+    assert (rows["P-103"]["location"], rows["P-103"]["time"]) == ("outer", "2025-12-08T08:18:00")
+
+
+def test_fail_on_follows_the_latest_state(plant):
+    def status(files):
+        return diagnose(*plant.glob(files), "--machines", plant / "machines.csv", "--fail-on", "watch")
+
+    assert (status("P-101/DE/*"), status("P-103/DE/*")) == (0, 1)
+
+
+def test_an_error_names_its_asset(plant, capsys):
+    diagnose(*plant.glob("M-104/DE/*-12-*"), "--machines", plant / "machines.csv", "--json")
+    out, err = capsys.readouterr()
+    assert json.loads(out)["asset"] == "M-104"
+    assert err.startswith("motorfm: M-104, DE: ")
+
+
+def test_a_summary_never_replaces_the_register(plant, capsys):
+    kept = (plant / "machines.csv").read_bytes()
+    assert diagnose(plant, "--summary", plant / "machines.csv") == 2
+    assert "not a summary" in capsys.readouterr().err
+    assert (plant / "machines.csv").read_bytes() == kept
+
+
+def test_a_report_that_fails_to_write_leaves_the_old_one(plant, monkeypatch, capsys):
+    def fill_the_disk(path, text, *_):
+        path.write_bytes(text[:100].encode())
+        raise OSError(28, "No space left on device")
+
+    kept = (plant / "report.html").read_bytes()
+    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    assert diagnose(next(plant.glob("P-201/DE/*")), "--report", plant / "report.html") == 2
+    assert "No space" in capsys.readouterr().err
+    assert (plant / "report.html").read_bytes() == kept
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser, plant):
+    """Fails the test on a script error, or on a request for anything but the report."""
+    page, faults = browser.new_page(viewport={"width": 1280, "height": 720}), []
+    address = (plant / "report.html").as_uri()
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda request: request.url == address or faults.append(request.url))
+    page.goto(address)
+    yield page
+    page.close()
+    assert faults == []
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_first_screen_names_exactly_the_machines_that_need_attention_now(page, width):
+    page.set_viewport_size({"width": width, "height": 720})
+    names = page.locator(".name b:visible").all()
+    assert {name.inner_text() for name in names} == NEEDING
+    assert all(name.bounding_box()["y"] < 700 for name in names)
+    expect(page.locator("h1")).to_have_text(f"{len(NEEDING)} of {len(MACHINES)} machines need attention.")
+    names[0].click()
+    page.wait_for_selector("canvas")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_the_cursor_reads_a_line_in_the_chosen_units_and_dragging_zooms(page, plant):
+    fan = page.locator(".machine", has_text="F-102")
+    fan.locator("summary").first.click()
+    chart = fan.locator("figure", has_text="Velocity spectrum")
+
+    def read(share):
+        area = chart.locator(".u-over")
+        area.hover(position={"x": share * area.bounding_box()["width"], "y": 60})
+        expect(chart.locator("output")).to_contain_text("Hz")
+        return [float(number) for number in re.findall(r"[\d.]+", chart.locator("output").inner_text())]
+
+    # It opens on twelve orders.
+    hz, order, mm_s = read(1 / 12)
+    assert (hz, order) == pytest.approx((1485 / 60, 1), rel=0.03)
+    assert mm_s == pytest.approx(float(summary(plant / "summary.csv")["F-102"]["velocity_mm_s"]), rel=0.2)
+    for choice in ("in/s", "orders"):
+        fan.get_by_role("button", name=choice).click()
+    assert read(1 / 12) == pytest.approx([hz, order, mm_s / 25.4], rel=0.01)
+    expect(fan.locator(".levels")).to_contain_text("in/s")
+    box = chart.locator(".u-over").bounding_box()
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 3 / 12, box["y"] + 60, steps=3)
+    page.mouse.up()
+    assert read(0.5)[1] == pytest.approx(2, abs=0.1)
