@@ -1,0 +1,213 @@
+"""How the speed changed, from the vibration alone: the curve along which its lines are sharpest.
+
+Two curves are proposed. One straightens the many faint lines of the spectrum and the envelope. The other
+follows the shaft's first harmonics, which are all that a small machine or a slow sensor shows.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import fft
+
+from motorfm.backbone.measurements.resampling import SpeedCurve, longest_run, running_median
+from motorfm.backbone.measurements.spectra import BANDS_HZ, USABLE_SHARE, block_means, taper
+from motorfm.data_registry.groups import FloatArray
+
+# Seconds and hertz here are those of a usual shaft. A slower one is tracked as if played faster, by `pace`.
+TOP_HZ = 800
+# At four times the Nyquist rate the nearest sample will do, and a frame needs only every third.
+OVERSAMPLING, STRIDE = 4, 3.2
+# Each pass: seconds in a frame, the step between trials, and the steps tried to either side.
+# The first passes try rates of change, in shares of the speed a second. Their small errors add up, so the
+# last ones try shifts, in shares of the speed, which bring each frame's lines onto those of the rest.
+SLOPE_PASSES = ((0.25, 0.05, 15), (0.5, 0.015, 8), (1, 0.004, 6))
+SHIFT_PASSES = ((0.5, 0.002, 25), (0.5, 0.0005, 6))
+# In units of log likelihood: what a step from one frame to the next costs, and leaving things as they are.
+SLOPE_COST, SHIFT_COST, MOVING_COST = 1.0, 0.33, 0.15
+# Power over the mean logarithm of noise. A line counts from the first, and is sure from the second.
+FAINT, SURE = 4, 18
+# Trying many curves sharpens noise too, so a curve must beat the steady one by this factor and this margin.
+SHARPER_BY, SHARPER_MARGIN = 1.3, 4
+
+RIDGE_FRAME_S, RIDGE_HOP_S, RIDGE_STEP, RIDGE_COST = 0.5, 0.1, 0.01, 0.008
+RIDGE_RATES_HZ, RIDGE_HARMONICS = (6, 100), np.arange(1, 5)
+# A ridge of noise scores about 3. A real one is lost where it has faded to this share of its best.
+RIDGE_CLEAR, RIDGE_FADED = 5, 0.4
+# A ridge counts if it moves by this share, and leaves the other lines this share of their height.
+RIDGE_MOVES, RIDGE_SPARES = 0.06, 0.75
+
+
+@dataclass(frozen=True)
+class Slow:
+    """Whitened rows that hold lines: the low end of the signal, and its envelope."""
+
+    rows: FloatArray
+    rate: float  # samples in a second at the usual pace
+
+    @classmethod
+    def of(cls, low: np.ndarray, spectrum: np.ndarray, step_hz: float, pace: float) -> Self:
+        """From the `spectrum` (channels, bins) of all the samples, and its `low` end."""
+        bins, paced_hz = low.shape[1], step_hz * pace
+        rows = [_whitened(low, 60 / paced_hz).sum(0)]
+        ringing = _whitened(spectrum, 100 / step_hz, 0.5)
+        bands = [ringing[:, int(low_hz / step_hz) : int(high / step_hz)] for low_hz, high in BANDS_HZ[1:]]
+        if envelopes := [_envelope(band, bins) for band in bands if band.shape[1] * step_hz > 300]:
+            rows.append(_whitened(np.sum(envelopes, 0)[None], 60 / paced_hz)[0])
+        lines, hz = np.array(rows), np.arange(bins) * step_hz
+        lines[:, hz * pace < 5] = 0
+        hum = is_hum(hz, 1.5 * step_hz + 0.002 * hz)
+        lines[:, hum] /= np.maximum(np.abs(lines[:, hum]) / 2, 1)
+        points = fft.next_fast_len(2 * OVERSAMPLING * bins, real=True)
+        return cls(fft.irfft(lines, points), points * paced_hz)
+
+    def frames(self, positions: FloatArray, frame_s: float) -> tuple[np.ndarray, FloatArray]:
+        """The centres of half-overlapping frames, and the offsets of a frame's samples from its centre."""
+        length = fft.prev_fast_len(int(min(frame_s * self.rate, len(positions)) / STRIDE), real=True)
+        span = length * STRIDE
+        centres = np.linspace(span / 4, len(positions) - span / 4, round(2 * len(positions) / span))
+        return centres.astype(np.intp), (np.arange(length) - length / 2) * STRIDE
+
+    def ratios(self, positions: FloatArray, centres: np.ndarray, trials: FloatArray) -> FloatArray:
+        """Power over the floor, (rows, frames, trials, bins), of the rows read at `positions`."""
+        steadied = np.pad(self.rows.take(positions.astype(np.intp), -1, mode="clip"), ((0, 0), (1, 1)))
+        frames = steadied.take(centres[:, None, None] + np.rint(trials + 1).astype(np.intp), -1, mode="clip")
+        frames *= taper(trials.shape[1], 1)
+        bins = int(trials.shape[1] * STRIDE / (2 * OVERSAMPLING))
+        power = np.square(np.abs(fft.rfft(frames, overwrite_x=True)[..., :bins]))
+        power /= power.mean(-1, keepdims=True) + np.float32(1e-30)
+        unchanged = power[:, :, len(trials) // 2, None]
+        return power * np.exp(-np.log(unchanged + 1e-6).mean(-1, keepdims=True))
+
+
+def track_speed(samples: FloatArray, sample_rate: float, pace: float = 1) -> SpeedCurve | None:
+    """Over the part of `samples` (channels, samples) where lines could be followed. None if it is steady."""
+    length = fft.prev_fast_len(samples.shape[1], real=True)
+    centred = samples[:, :length] - samples.mean(-1, keepdims=True)
+    centred *= taper(length, 0.02) / max(np.abs(centred).max(), 1e-30)
+    spectrum, step_hz = fft.rfft(centred)[:, : int(USABLE_SHARE * length)], sample_rate / length
+    low = spectrum[:, : int(TOP_HZ / pace / step_hz)]
+    slow = Slow.of(low, spectrum, step_hz, pace)
+    steady = straightened = np.arange(slow.rows.shape[1]) + 0.5
+    for each in SLOPE_PASSES:
+        straightened = _by_slopes(slow, straightened, *each)
+    for each in SHIFT_PASSES:
+        straightened = _by_shifts(slow, straightened, *each)
+    best, to_beat = None, _sharpness(slow, steady)
+    if (sharpness := _sharpness(slow, straightened)) > SHARPER_BY * to_beat + SHARPER_MARGIN:
+        best, to_beat = straightened, sharpness
+    # A ridge proves itself by standing out, so it need only spare the other lines.
+    followed = _by_ridge(low, step_hz, pace, slow)
+    if followed is not None and _sharpness(slow, followed) >= (RIDGE_SPARES if best is None else 1) * to_beat:
+        best = followed
+    if best is None:
+        return None
+    knots_s = best[:: round(slow.rate / 100)] / slow.rate * pace
+    return SpeedCurve((knots_s[1:] + knots_s[:-1]) / 2, 1 / np.diff(knots_s), is_absolute=False)
+
+
+def is_hum(hz: FloatArray, within_hz: FloatArray | float) -> np.ndarray:
+    """Whether `hz` is a multiple of twice either mains. Such lines stay put whatever the speed."""
+    return (hz > 50) & ((abs((hz + 50) % 100 - 50) < within_hz) | (abs((hz + 60) % 120 - 60) < within_hz))
+
+
+def _by_slopes(slow: Slow, positions: FloatArray, frame_s: float, step: float, reach: int) -> FloatArray:
+    centres, offsets = slow.frames(positions, frame_s)
+    slopes = step / slow.rate * np.arange(-reach, reach + 1)
+    ratios = slow.ratios(positions, centres, offsets - slopes[:, None] * offsets**2 / 2)
+    # The same power is likelier in a few bins than spread over many.
+    path = _modest_path(-np.log(ratios + FAINT).sum((0, -1)), SLOPE_COST)
+    return _steadied(positions, np.cumsum(np.interp(np.arange(len(positions)), centres, slopes[path])))
+
+
+def _by_shifts(slow: Slow, positions: FloatArray, frame_s: float, step: float, reach: int) -> FloatArray:
+    centres, offsets = slow.frames(positions, frame_s)
+    shifts = step * np.arange(-reach, reach + 1)
+    heights = np.log(slow.ratios(positions, centres, offsets * np.exp(-shifts[:, None])) + FAINT)
+    heights -= heights.mean(-1, keepdims=True)
+    rest = heights[:, :, reach].sum(1, keepdims=True) - heights[:, :, reach]
+    rest /= np.linalg.norm(rest, axis=(0, -1), keepdims=True) + 1e-30
+    path = _modest_path(2 * np.einsum("rftb,rfb->ft", heights, rest), SHIFT_COST)
+    return _steadied(positions, np.interp(np.arange(len(positions)), centres, shifts[path]))
+
+
+def _by_ridge(low: np.ndarray, step_hz: float, pace: float, slow: Slow) -> FloatArray | None:
+    """Follows the strongest set of harmonics, for as long as it stands out."""
+    signals = fft.irfft(low, fft.next_fast_len(2 * low.shape[1], real=True))
+    rate = signals.shape[1] * step_hz * pace
+    length, hop = round(RIDGE_FRAME_S * rate), round(RIDGE_HOP_S * rate)
+    padded = np.pad(signals, ((0, 0), (length // 2, length // 2)))
+    frames = np.lib.stride_tricks.sliding_window_view(padded, length, -1)[:, ::hop] * taper(length, 1)
+    points = fft.next_fast_len(3 * length, real=True)
+    power = np.square(np.abs(fft.rfft(frames, points))).sum(0)
+    heights = np.log1p(_whitened(power, 45) / 2)
+    heights[:, is_hum(np.arange(power.shape[1]) * rate / points / pace, 3 / pace)] = heights.mean()
+    log_rates = np.arange(*np.log(RIDGE_RATES_HZ), RIDGE_STEP)
+    places = np.exp(log_rates)[:, None, None] * (RIDGE_HARMONICS[:, None] + (-0.5, 0, 0.5)) * points / rate
+    # What lies between the harmonics counts against a rate, since it belongs to half that rate.
+    on_comb = heights.take(np.rint(places).astype(np.intp), -1, mode="clip") @ (-0.25, 1, -0.25)
+    scores = on_comb @ RIDGE_HARMONICS**-0.25
+    path = _best_path(scores, RIDGE_COST * np.subtract.outer(*[np.arange(len(log_rates))] * 2) ** 2)
+    strength = running_median(scores[np.arange(len(path)), path], 9)
+    if strength.max() < RIDGE_CLEAR:
+        return None
+    held = longest_run(strength >= RIDGE_FADED * strength.max())
+    centres, ridge = (np.arange(len(path)) * hop * slow.rate / rate)[held], log_rates[path[held]]
+    positions = np.arange(centres[0], min(centres[-1], slow.rows.shape[1]))
+    # The outermost frames may be half empty.
+    if len(positions) < 2 * RIDGE_FRAME_S * slow.rate or np.ptp(ridge[2:-2]) < RIDGE_MOVES:
+        return None
+    followed = _steadied(positions, np.interp(positions, centres, _smoothed(ridge)))
+    return _by_shifts(slow, followed, *SHIFT_PASSES[1])
+
+
+def _sharpness(slow: Slow, positions: FloatArray) -> float:
+    """The height of all sure lines in the mean spectrum."""
+    centres, offsets = slow.frames(positions, 1)
+    ratios = slow.ratios(positions, centres, offsets[None]).mean((1, 2))
+    return float(np.log(np.maximum(ratios / SURE, 1)).sum())
+
+
+def _steadied(positions: FloatArray, log_speed: FloatArray) -> FloatArray:
+    """`positions` moved so that equal angles lie between them, given the speed that is seen at each."""
+    turns = np.cumsum(np.exp(log_speed - log_speed.max()))
+    return np.interp(np.linspace(turns[0], turns[-1], len(turns)), turns, positions)
+
+
+def _modest_path(scores: FloatArray, step_cost: float) -> np.ndarray:
+    """The trial for each frame. Without evidence it is the middle one, which changes nothing."""
+    steps = np.arange(scores.shape[1]) - scores.shape[1] // 2
+    return _best_path(scores - MOVING_COST * np.minimum(abs(steps), 2), step_cost * abs(steps - steps[:, None]))
+
+
+def _best_path(scores: FloatArray, costs: FloatArray) -> np.ndarray:
+    """Viterbi: a column for each row of `scores`, where going from column j to i costs `costs[i, j]`."""
+    total, came_from, columns = scores[0], [], np.arange(scores.shape[1])
+    for row in scores[1:]:
+        options = total - costs
+        came_from.append(options.argmax(1))
+        total = options[columns, came_from[-1]] + row
+    path = [total.argmax()]
+    for origins in reversed(came_from):
+        path.append(origins[path[-1]])
+    return np.array(path[::-1])
+
+
+def _smoothed(values: FloatArray) -> FloatArray:
+    padded = np.pad(values, 2, "reflect", reflect_type="odd")
+    return np.convolve(padded, np.array([1, 2, 3, 2, 1]) / 9, "valid")
+
+
+def _whitened(spectra: np.ndarray, width: float, strength: float = 1) -> np.ndarray:
+    """`spectra` (rows, bins) over their floor, which is smooth over `width` bins."""
+    bins = np.arange(spectra.shape[1])
+    width = min(max(round(width), 8), len(bins))
+    means = block_means(np.log(np.abs(spectra) + np.float32(1e-15)), width)
+    centres = (np.arange(means.shape[1]) + 0.5) * width
+    return spectra * np.exp(-strength * np.array([np.interp(bins, centres, row) for row in means], np.float32))
+
+
+def _envelope(band: np.ndarray, bins: int) -> np.ndarray:
+    """The first `bins` of the spectrum of the band's envelope, over all channels."""
+    envelope = np.abs(fft.ifft(band, fft.next_fast_len(max(band.shape[1], 2 * bins))))
+    return fft.rfft((envelope / (envelope.mean(-1, keepdims=True) + 1e-30) - 1).sum(0))[:bins]
