@@ -1,0 +1,90 @@
+"""A stretch measured at a steady speed: as it is, or resampled along its speed curve."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import fft
+
+from motorfm.backbone.measurements.resampling import SpeedCurve, longest_run, resampled
+from motorfm.backbone.measurements.spectra import ALL_BANDS, FLOOR_BINS, USABLE_SHARE, block_means, taper
+from motorfm.backbone.measurements.stretches import Stretch, measure_stretch
+from motorfm.backbone.measurements.tracking import TOP_HZ, is_hum, track_speed
+from motorfm.backbone.measurements.windows import SHORTEST_S
+from motorfm.data_registry.groups import ChannelGroup
+from motorfm.data_registry.machine import Machine
+
+# Well below a stretch's top speed a machine is too quiet to add anything, and resampling costs it its band.
+USABLE_SPEED = 0.4
+# A shaft that is never this many turns from a steady one blurs no line.
+STEADY_TURNS = 0.01
+# Seconds at the usual pace: the least that can be tracked, the pieces that are compared, and a first try.
+SHORTEST_TRACKED_S, PIECE_S, TRIAL_S = 0.5, 0.5, 1.5
+# A piece's lines are what stands this far over the mean logarithm of the floor, if there is this much of it.
+LINE_HEIGHT, LEAST_LINES = 2.3, 3
+# The cosine between the lines of two pieces. Real machines reach 0.6 when steady, and 0.3 on a ramp.
+SAME_LINES = 0.45
+# An envelope's line is sure from this ratio to its floor. Impacts lift a band's kurtosis above this.
+SURE_RATIO, IMPULSIVE = 20, 1.5
+
+
+def usable_part(curve: SpeedCurve, least_hz: float = 0) -> SpeedCurve | None:
+    """The longest part near its top speed."""
+    is_fast = curve.hz > max(USABLE_SPEED * curve.hz.max(), least_hz)
+    if not is_fast.any():
+        return None
+    start_s, end_s = curve.seconds[longest_run(is_fast)][[0, -1]].tolist()
+    return curve.between(start_s, end_s) if end_s - start_s > SHORTEST_S * 0.99 else None
+
+
+def along_curve(group: ChannelGroup, machine: Machine, curve: SpeedCurve) -> Stretch:
+    """The time that `curve` spans, played so that the shaft turns at its mean speed throughout."""
+    start, stop = (min(round(at * group.sample_rate), group.length) for at in curve.seconds[[0, -1]].tolist())
+    ahead = curve.turns - np.linspace(0, curve.turns[-1], len(curve.turns))
+    if abs(ahead).max() < STEADY_TURNS * (1 if curve.is_absolute else curve.mean_hz / 50):
+        return measure_stretch(group, machine, start, stop)
+    positions = (curve.even_turns(stop - start) - curve.seconds[0]) * group.sample_rate
+    samples = resampled(group.read(start, stop), positions)
+    steady = ChannelGroup.of(samples, group.sample_rate, group.quantity, group.unit, group.names)
+    times = {"start_s": start / group.sample_rate, "end_s": stop / group.sample_rate}
+    return replace(measure_stretch(steady, machine, 0, steady.length), **times)  # type: ignore[arg-type]
+
+
+def curve_from_signal(stretch: Stretch, sample_rate: float) -> SpeedCurve | None:
+    """Over its usable part, or None if it is steady. Tracking is costly, so cheap signs must call for it."""
+    samples, pace = stretch.samples, stretch.spectra.pace
+    if stretch.end_s - stretch.start_s < SHORTEST_TRACKED_S * pace:
+        return None
+    has_lines, are_same = _compare_pieces(stretch, sample_rate)
+    has_rhythm = stretch.spectra.ratios[:, ALL_BANDS, FLOOR_BINS:].max() > SURE_RATIO
+    has_impacts = stretch.spectra.band_kurtosis.max() > IMPULSIVE
+    if has_rhythm if not has_lines else are_same and (has_rhythm or not has_impacts):
+        return None
+    # Where no line moves, little suggests a change, so a short part must show one first.
+    spare = (samples.shape[1] - round(TRIAL_S * pace * sample_rate)) // 2
+    needs_trial = (are_same or not has_lines) and spare > samples.shape[1] / 4
+    if needs_trial and not track_speed(samples[:, spare:-spare], sample_rate, pace):
+        return None
+    if not (curve := track_speed(samples, sample_rate, pace)):
+        return None
+    # Its outermost points lie half a step inside the samples that it was found in.
+    first_s, last_s = curve.seconds[[0, -1]] + stretch.start_s + np.array([-0.03, 0.03]) * pace
+    placed = replace(curve, seconds=curve.seconds + stretch.start_s)
+    return usable_part(placed.between(max(first_s, stretch.start_s), min(last_s, stretch.end_s)))
+
+
+def _compare_pieces(stretch: Stretch, sample_rate: float) -> tuple[bool, bool]:
+    """Whether its start, middle or end holds lines, and whether all hold the same."""
+    total, pace = stretch.samples.shape[1], stretch.spectra.pace
+    length = fft.prev_fast_len(min(round(PIECE_S * pace * sample_rate), total // 2), real=True)
+    starts = (0, (total - length) // 2, total - length) if total > 5 * length else (0, total - length)
+    pieces = np.stack([stretch.samples[:, start : start + length] for start in starts])
+    pieces -= pieces.mean(-1, keepdims=True)
+    pieces *= taper(length, 1) / np.maximum(stretch.spectra.rms[:, None], np.float32(1e-30))
+    step_hz = sample_rate / length
+    bins = int(min(TOP_HZ / pace, USABLE_SHARE * sample_rate) / step_hz) // FLOOR_BINS * FLOOR_BINS
+    logs = 2 * np.log(np.abs(fft.rfft(pieces, overwrite_x=True)[..., :bins]) + np.float32(1e-6))
+    heights = np.maximum(logs - block_means(logs, FLOOR_BINS).repeat(FLOOR_BINS, -1) - LINE_HEIGHT, 0)
+    heights *= ~is_hum(np.arange(bins) * step_hz, 1.6 * step_hz)
+    products = np.einsum("pcb,qcb->pq", heights, heights) / heights.shape[1]
+    own = products.diagonal()
+    return bool(own.max() > LEAST_LINES), bool((products > SAME_LINES * np.sqrt(np.outer(own, own))).all())
