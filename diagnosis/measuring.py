@@ -12,13 +12,14 @@ import numpy as np
 
 from motorfm.backbone.measurements.current import Current, measure_current
 from motorfm.backbone.measurements.levels import Moments, Velocity
+from motorfm.backbone.measurements.resampling import SpeedCurve
 from motorfm.backbone.measurements.speed import exact_rate
-from motorfm.backbone.measurements.stretches import measure_stretch, stretch_spans
 from motorfm.data_registry.groups import blocks
 from motorfm.data_registry.recording import ChannelGroup, Recording
 from motorfm.diagnosis.evidence import vibration as vibration_evidence
 from motorfm.diagnosis.evidence.current import examine_current
 from motorfm.diagnosis.evidence.observation import Observation
+from motorfm.diagnosis.evidence.speed import Drive, Part, Steady, left_out
 from motorfm.diagnosis.evidence.worst import gravity, over_stretches
 from motorfm.diagnosis.result import Evidence, Levels, combined
 from motorfm.diagnosis.traces import vibration_traces, waveforms
@@ -50,6 +51,7 @@ class StretchResult:
     moments: Moments
     velocity: Velocity | None
     kept: Any = None  # by the head
+    speed_curve: SpeedCurve | None = None
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,16 @@ class Measurements:
 
 
 def measure(recording: Recording, how: Measuring) -> Measurements:
+    # A current gives the speed, so it comes first.
+    currents = {
+        index: _measure_current(group, recording, how)
+        for index, group in enumerate(recording.groups)
+        if group.modality == "current"
+    }
+    drive = Drive.of(recording, next((each.current for each in currents.values()), None))
     groups = [
-        (_measure_vibration if group.modality == "vibration" else _measure_current)(group, recording, how)
-        for group in recording.groups
+        currents.get(index) or _measure_vibration(group, drive, how)
+        for index, group in enumerate(recording.groups)
     ]
     return Measurements(recording, groups)
 
@@ -86,15 +95,16 @@ def usable_cores() -> int:
     return min(joblib.cpu_count(), int(told)) if told.isdecimal() and int(told) else joblib.cpu_count()
 
 
-def _measure_vibration(group: ChannelGroup, recording: Recording, how: Measuring) -> GroupResult:
-    def examined(span: tuple[int, int]) -> tuple[StretchResult, Observation]:
-        seen = _observe(group, recording, span, how)
+def _measure_vibration(group: ChannelGroup, drive: Drive, how: Measuring) -> GroupResult:
+    def examined(part: Part) -> tuple[StretchResult, Observation]:
+        seen = _observe(group, drive.steady(group, part), how)
         found, kept = vibration_evidence.examine(seen), how.keep and how.keep(seen)
         times = seen.stretch.start_s, seen.stretch.end_s
-        return StretchResult(*times, seen.detection, found, seen.moments, seen.velocity, kept), seen
+        measures = seen.moments, seen.velocity, kept, seen.speed_curve
+        return StretchResult(*times, seen.detection, found, *measures), seen
 
     results, worst = [], None
-    for result, seen in _mapped(examined, stretch_spans(group, recording.machine), _threads(group, how)):
+    for result, seen in _mapped(examined, drive.parts(group), _threads(group, how)):
         results.append(result)
         rank = gravity(result.evidence), float(result.moments.rms.max())
         if worst is None or rank > worst[0]:
@@ -102,20 +112,23 @@ def _measure_vibration(group: ChannelGroup, recording: Recording, how: Measuring
     assert worst
     _, shown, seen = worst
     found = over_stretches(shown, [((each.start_s, each.end_s), each.evidence) for each in results])
+    gaps = left_out(group, [(each.start_s, each.end_s, each.moments) for each in results])
+    found = replace(found, reasons=[*found.reasons, *drive.reasons, *gaps])
     velocities = [each.velocity.rms_mm_s for each in results if each.velocity and each.velocity.covers_band]
     levels = _levels(group, reduce(add, (each.moments for each in results)), velocities)
     traces = vibration_traces(group, seen.stretch, seen.shaft_hz) if how.traces else []
     return GroupResult(group, replace(found, levels=levels, traces=traces), results)
 
 
-def _observe(group: ChannelGroup, recording: Recording, span: tuple[int, int], how: Measuring) -> Observation:
-    machine = recording.machine
-    stretch = measure_stretch(group, machine, *span)
+def _observe(group: ChannelGroup, steady: Steady, how: Measuring) -> Observation:
+    stretch, machine, curve = steady.stretch, steady.machine, steady.curve
+    if curve and curve.is_absolute:
+        return Observation(group, machine, stretch, None, curve.mean_hz, True, curve)
     if not machine.rpm or machine.rpm / 60 < 6 * stretch.spectra.step_hz:
-        return Observation(group, machine, stretch, None, machine.rpm and machine.rpm / 60, False)
+        return Observation(group, machine, stretch, None, machine.rpm and machine.rpm / 60, False, curve)
     step_hz = stretch.spectra.fine_step_hz
     rate, error = exact_rate(stretch.spectra.ratios, machine.rpm / 60 / step_hz, 0.01)
-    return Observation(group, machine, stretch, None, rate * step_hz, error < 0.005 * rate)
+    return Observation(group, machine, stretch, None, rate * step_hz, error < 0.005 * rate, curve)
 
 
 def _measure_current(group: ChannelGroup, recording: Recording, how: Measuring) -> GroupResult:

@@ -6,7 +6,15 @@ import numpy as np
 from scipy import fft
 
 from motorfm.backbone.measurements.resampling import SpeedCurve, longest_run, resampled
-from motorfm.backbone.measurements.spectra import ALL_BANDS, FLOOR_BINS, USABLE_SHARE, block_means, taper
+from motorfm.backbone.measurements.spectra import (
+    ALL_BANDS,
+    FLOOR_BINS,
+    PLAIN,
+    USABLE_SHARE,
+    Spectra,
+    block_means,
+    taper,
+)
 from motorfm.backbone.measurements.stretches import Stretch, measure_stretch
 from motorfm.backbone.measurements.tracking import TOP_HZ, is_hum, track_speed
 from motorfm.backbone.measurements.windows import SHORTEST_S
@@ -23,8 +31,10 @@ SHORTEST_TRACKED_S, PIECE_S, TRIAL_S = 0.5, 0.5, 1.5
 LINE_HEIGHT, LEAST_LINES = 2.3, 3
 # The cosine between the lines of two pieces. Real machines reach 0.6 when steady, and 0.3 on a ramp.
 SAME_LINES = 0.45
-# An envelope's line is sure from this ratio to its floor. Impacts lift a band's kurtosis above this.
-SURE_RATIO, IMPULSIVE = 20, 1.5
+# A line of the whole stretch is sure from this ratio to its floor. Impacts lift a band's kurtosis above this.
+SURE_RATIO, IMPULSIVE = 20, 4.5
+# A lower line stays sharp on a ramp.
+BLURRED_FROM_HZ = 70
 
 
 def usable_part(curve: SpeedCurve, least_hz: float = 0) -> SpeedCurve | None:
@@ -54,10 +64,14 @@ def curve_from_signal(stretch: Stretch, sample_rate: float) -> SpeedCurve | None
     samples, pace = stretch.samples, stretch.spectra.pace
     if stretch.end_s - stretch.start_s < SHORTEST_TRACKED_S * pace:
         return None
+    has_tones, has_rhythm = _has_sharp_lines(stretch.spectra)
+    # Steady tones may be a neighbour's, so impacts must have a steady rhythm of their own.
+    is_sharp = has_rhythm or (has_tones and stretch.spectra.band_kurtosis.max() < IMPULSIVE)
+    if is_sharp and stretch.spectra.windows == 1:
+        return None
+    # A longer stretch may be sharp from a steady part, and still hold a start or a step.
     has_lines, are_same = _compare_pieces(stretch, sample_rate)
-    has_rhythm = stretch.spectra.ratios[:, ALL_BANDS, FLOOR_BINS:].max() > SURE_RATIO
-    has_impacts = stretch.spectra.band_kurtosis.max() > IMPULSIVE
-    if has_rhythm if not has_lines else are_same and (has_rhythm or not has_impacts):
+    if is_sharp and (are_same or not has_lines):
         return None
     # Where no line moves, little suggests a change, so a short part must show one first.
     spare = (samples.shape[1] - round(TRIAL_S * pace * sample_rate)) // 2
@@ -70,6 +84,14 @@ def curve_from_signal(stretch: Stretch, sample_rate: float) -> SpeedCurve | None
     first_s, last_s = curve.seconds[[0, -1]] + stretch.start_s + np.array([-0.03, 0.03]) * pace
     placed = replace(curve, seconds=curve.seconds + stretch.start_s)
     return usable_part(placed.between(max(first_s, stretch.start_s), min(last_s, stretch.end_s)))
+
+
+def _has_sharp_lines(spectra: Spectra) -> tuple[bool, bool]:
+    """In the plain spectrum and in the envelope's, other than hum."""
+    first, last = (int(hz / spectra.pace / spectra.fine_step_hz) for hz in (BLURRED_FROM_HZ, TOP_HZ))
+    rows, bins = np.nonzero(spectra.ratios[:, : ALL_BANDS + 1, first:last].max(0) > SURE_RATIO)
+    rows = rows[~is_hum((first + bins) * spectra.fine_step_hz, 3 * spectra.step_hz)].tolist()
+    return PLAIN in rows, ALL_BANDS in rows
 
 
 def _compare_pieces(stretch: Stretch, sample_rate: float) -> tuple[bool, bool]:

@@ -11,7 +11,7 @@ FEWEST_PULSES = 4
 # A pulse begins above the upper share of the tachometer's swing, and ends below the lower.
 LOWER, UPPER = 0.35, 0.65
 # Noise crosses those levels too, but its intervals differ by more than this share from one to the next.
-REGULAR = 0.2
+REGULAR = 0.35
 # A turn this far from its neighbours' speed had a pulse too few or too many. One this much longer is a stop.
 GLITCH, STOP = 0.01, 4
 # A stated speed is a few per cent off, so it tells the pulses in a turn only up to this many.
@@ -49,12 +49,12 @@ def pulse_times(pulses: ChannelGroup) -> FloatArray:
 
 def _from_pulses(seconds: FloatArray, machine: Machine, end_s: float) -> SpeedCurve | None:
     intervals = np.diff(seconds)
-    if len(seconds) < FEWEST_PULSES:
+    if len(seconds) < FEWEST_PULSES or np.median(abs(np.diff(intervals)) / intervals[1:]) > REGULAR:
         return None
     per_turn = machine.pulses_per_turn or _inferred_pulses(float(np.median(intervals)), machine)
     # Marks are never evenly spaced, so only whole turns are timed.
     turns = seconds[:: per_turn or max(round(COLUMN_S / np.median(intervals)), 1)]
-    if len(turns) < FEWEST_PULSES or _irregularity(np.diff(seconds[:: machine.pulses_per_turn or 1])) > REGULAR:
+    if len(turns) < FEWEST_PULSES:
         return None
     lasting = np.diff(turns)
     usual = running_median(lasting, 7)
@@ -68,10 +68,6 @@ def _from_pulses(seconds: FloatArray, machine: Machine, end_s: float) -> SpeedCu
     times = np.append((turns[1:] - lasting / 2)[~is_stop], stops)
     order = times.argsort()
     return SpeedCurve(times[order], np.append(hz[~is_stop], np.zeros(2 * len(stops)))[order], bool(per_turn))
-
-
-def _irregularity(intervals: FloatArray) -> float:
-    return float(np.median(abs(np.diff(intervals)) / intervals[1:]))
 
 
 def _inferred_pulses(interval_s: float, machine: Machine) -> int | None:

@@ -98,7 +98,10 @@ def track_speed(samples: FloatArray, sample_rate: float, pace: float = 1) -> Spe
         best, to_beat = straightened, sharpness
     # A ridge proves itself by standing out, so it need only spare the other lines.
     followed = _by_ridge(low, step_hz, pace, slow)
-    if followed is not None and _sharpness(slow, followed) >= (RIDGE_SPARES if best is None else 1) * to_beat:
+    if (
+        followed is not None
+        and _sharpness(slow, followed) >= (RIDGE_SPARES if best is None else SHARPER_BY) * to_beat
+    ):
         best = followed
     if best is None:
         return None
@@ -177,7 +180,9 @@ def _steadied(positions: FloatArray, log_speed: FloatArray) -> FloatArray:
 def _modest_path(scores: FloatArray, step_cost: float) -> np.ndarray:
     """The trial for each frame. Without evidence it is the middle one, which changes nothing."""
     steps = np.arange(scores.shape[1]) - scores.shape[1] // 2
-    return _best_path(scores - MOVING_COST * np.minimum(abs(steps), 2), step_cost * abs(steps - steps[:, None]))
+    return _best_path(
+        scores - MOVING_COST * np.minimum(abs(steps), 2), step_cost * abs(steps - steps[:, None])
+    )
 
 
 def _best_path(scores: FloatArray, costs: FloatArray) -> np.ndarray:
@@ -204,7 +209,9 @@ def _whitened(spectra: np.ndarray, width: float, strength: float = 1) -> np.ndar
     width = min(max(round(width), 8), len(bins))
     means = block_means(np.log(np.abs(spectra) + np.float32(1e-15)), width)
     centres = (np.arange(means.shape[1]) + 0.5) * width
-    return spectra * np.exp(-strength * np.array([np.interp(bins, centres, row) for row in means], np.float32))
+    return spectra * np.exp(
+        -strength * np.array([np.interp(bins, centres, row) for row in means], np.float32)
+    )
 
 
 def _envelope(band: np.ndarray, bins: int) -> np.ndarray:

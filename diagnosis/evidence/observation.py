@@ -8,6 +8,7 @@ import numpy as np
 
 from motorfm.backbone.measurements.band import Band, measure_band
 from motorfm.backbone.measurements.levels import Moments, Velocity, measure_velocity, to_velocity
+from motorfm.backbone.measurements.resampling import SpeedCurve
 from motorfm.backbone.measurements.spectra import LINE_POWER, PLAIN, Spectra
 from motorfm.backbone.measurements.stretches import Stretch
 from motorfm.data_registry.machine import Machine
@@ -24,6 +25,7 @@ class Observation:
     detection: Any
     shaft_hz: float | None  # the best estimate
     is_speed_measured: bool
+    speed_curve: SpeedCurve | None = None  # along which the stretch was resampled
 
     @property
     def spectra(self) -> Spectra:

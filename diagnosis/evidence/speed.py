@@ -76,7 +76,9 @@ class SpeedChanges(Reason):
 class LeftOut(Reason):
     seconds: float
     effect = "note"
-    text = "The shaft stood still or turned too slowly in {seconds:.1f} s of the recording, which were left out."
+    text = (
+        "The shaft stood still or turned too slowly in {seconds:.1f} s of the recording, which were left out."
+    )
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,12 @@ class Drive:
         if not curve.is_absolute:
             return cls(machine, curve, current, [PulsesUnknown()])
         rpm = 60 * curve.hz[curve.hz > CRAWLING * curve.hz.max()]
-        if machine.rpm and not 1 - STATED_ERROR < np.clip(machine.rpm, rpm.min(), rpm.max()) / machine.rpm < 1 + STATED_ERROR:
+        if (
+            machine.rpm
+            and not 1 - STATED_ERROR
+            < np.clip(machine.rpm, rpm.min(), rpm.max()) / machine.rpm
+            < 1 + STATED_ERROR
+        ):
             reason = TachometerDisagrees(float(np.median(rpm)), machine.rpm)
             return cls(machine, replace(curve, is_absolute=False), current, [reason])
         return cls(replace(machine, rpm=float(np.median(rpm))), curve, current)
@@ -138,7 +145,9 @@ class Drive:
         for start, stop in spans if curve else ():
             whole = curve.between(start / group.sample_rate, stop / group.sample_rate)
             if part := usable_part(whole, CRAWLING * curve.hz.max()):
-                is_cut_short = len(part.hz) < len(whole.hz) and part.is_absolute and part.turns[-1] < FEWEST_TURNS
+                is_cut_short = (
+                    len(part.hz) < len(whole.hz) and part.is_absolute and part.turns[-1] < FEWEST_TURNS
+                )
                 usable += [] if is_cut_short else [Part((start, stop), part)]
         return usable or [Part(span) for span in spans]
 
@@ -158,7 +167,11 @@ class Drive:
         """Those of the motor's shaft, unless the stated speed shows that another shaft is meant."""
         bounds = _by_current(self.current, self.machine, stretch) if self.current else None
         bounds, stated_hz = bounds or nameplate_bounds_hz(self.machine), (self.machine.rpm or 0) / 60
-        if bounds and stated_hz and not bounds[0] / (1 + STATED_ERROR) < stated_hz < bounds[1] * (1 + STATED_ERROR):
+        if (
+            bounds
+            and stated_hz
+            and not bounds[0] / (1 + STATED_ERROR) < stated_hz < bounds[1] * (1 + STATED_ERROR)
+        ):
             return None
         return bounds
 
@@ -184,15 +197,17 @@ def examine_speed(seen: Observation) -> Evidence:
     return Evidence(reasons=[SpeedChanges(float(rpm.min()), float(rpm.max()))])
 
 
-def left_out(group: ChannelGroup, used_s: Sequence[tuple[float, float]], loudest_rms: np.ndarray) -> Iterator[Reason]:
-    """What lies between the stretches that were `used_s` must not hide anything large."""
-    edges = [0, *(round(at * group.sample_rate) for span in used_s for at in span), group.length]
-    gaps = [gap for gap in zip(edges[::2], edges[1::2], strict=True) if gap[1] - gap[0] > 0.1 * group.sample_rate]
+def left_out(group: ChannelGroup, used: Sequence[tuple[float, float, Moments]]) -> Iterator[Reason]:
+    """What lies between the stretches that were used must not hide anything large."""
+    edges = [0, *(round(at * group.sample_rate) for each in used for at in each[:2]), group.length]
+    gaps = [
+        gap for gap in zip(edges[::2], edges[1::2], strict=True) if gap[1] - gap[0] > 0.1 * group.sample_rate
+    ]
     if gaps:
         yield LeftOut(sum(stop - start for start, stop in gaps) / group.sample_rate)
     for start, stop in gaps:
         moments = reduce(add, (Moments.of(group.read(start + a, start + b)) for a, b in blocks(stop - start)))
-        if (times := float(moments.rms.max() / loudest_rms.max())) > LOUDER:
+        if (times := float(moments.rms.max() / max(each.rms.max() for *_, each in used))) > LOUDER:
             yield LoudPartLeftOut(times, span_s=(start / group.sample_rate, stop / group.sample_rate))
             return
 

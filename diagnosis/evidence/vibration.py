@@ -5,6 +5,7 @@ from dataclasses import replace
 from motorfm.diagnosis.evidence.audibility import bearing_gaps, why_unheard
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import examine_rotor
+from motorfm.diagnosis.evidence.speed import examine_speed
 from motorfm.diagnosis.evidence.unexplained import unexplained
 from motorfm.diagnosis.result import Evidence, combined
 
@@ -17,6 +18,7 @@ def examine(seen: Observation) -> Evidence:
     speed = {"rpm": 60 * seen.shaft_hz} if seen.shaft_hz and seen.is_speed_measured else {}
     found = combined(
         Evidence(reasons=[unheard, *gaps] if unheard else gaps, measured=speed),
+        examine_speed(seen),
         examine_rotor(seen),
     )
     if gaps:
