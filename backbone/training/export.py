@@ -2,7 +2,7 @@
 
 import onnx
 import torch
-from onnxscript.optimizer import remove_unused_nodes
+from onnxscript.optimizer import fold_constants, remove_unused_nodes
 from torch import Tensor
 
 from motorfm.backbone.encoder import GRAPHS
@@ -29,10 +29,11 @@ def weightless_graph(architecture: str, modality: str) -> onnx.ModelProto:
         verbose=False,
     )
     assert program is not None
-    # The exporter computes a bias of zeros for each convolution, which keeps ONNX Runtime from fusing it.
+    # The exporter computes a bias of zeros for a convolution with none, which keeps ONNX Runtime from fusing it.
     for node in program.model.graph:
-        if node.op_type == "Conv":
+        if node.op_type == "Conv" and (bias := node.inputs[2]) and not bias.is_initializer():
             node.replace_input_with(2, None)
+    fold_constants(program.model)
     remove_unused_nodes(program.model)
     model = program.model_proto
     graph, weights = model.graph, network_tensors(network, prefix="")
