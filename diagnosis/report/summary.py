@@ -79,13 +79,11 @@ def _cell(value: str | float | None) -> str:
 def headline(route: Route) -> str:
     total, needing = len(route.assets), sum(asset.action != "none" for asset in route.assets)
     noun = "machine" if any(asset.is_named for asset in route.assets) else "recording"
+    if total == 1:
+        return f"The {noun} needs {'' if needing else 'no '}attention."
     if not needing:
-        return (
-            f"The {noun} needs no attention."
-            if total == 1
-            else f"None of the {total} {noun}s needs attention."
-        )
-    return f"{needing} of {total} {noun}{'s' * (total > 1)} need{'s' * (needing == 1)} attention."
+        return f"None of the {total} {noun}s needs attention."
+    return f"{needing} of {total} {noun}s need{'s' * (needing == 1)} attention."
 
 
 def summary_text(route: Route) -> str:

@@ -134,7 +134,7 @@ class Chart {
     };
     const options = {
       ...this.size(),
-      padding: [18, 14, 0, 0],
+      padding: [18, this.isDated ? 32 : 14, 0, 0],
       legend: { show: false },
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
       cursor: { y: false, points: { size: 7 }, dataIdx: (_, series, index) => this.peakNear(series, index) },
