@@ -23,7 +23,8 @@ from urllib3 import encode_multipart_formdata
 
 import motorfm
 from motorfm.backbone.checkpoint import Checkpoint
-from motorfm.data_registry.simulators.vibration import example_recording
+from motorfm.data_registry.simulators.sources import Shaft
+from motorfm.data_registry.simulators.vibration import example_machine, example_recording
 from motorfm.serve.settings import TOKEN_VARIABLE
 
 EXAMPLE_FACTS = {"rpm": "1780", "bearing": "6205"}
@@ -51,15 +52,27 @@ class Call:
         connection.request("POST", self.path, self.body[:count], headers)
 
 
-def upload(file: bytes, path: str = "/v1/diagnose", **fields: str) -> Call:
-    return Call(path, *encode_multipart_formdata({"file": ("pump.wav", file), **EXAMPLE_FACTS, **fields}))
+def upload(file: bytes, path: str = "/v1/diagnose", name: str = "pump.wav", **fields: str) -> Call:
+    return Call(path, *encode_multipart_formdata({"file": (name, file), **EXAMPLE_FACTS, **fields}))
 
 
 def example_wav(bearing: str = "outer", seconds: float = 1.0) -> bytes:
     """A simulated motor, as 16-bit samples at 25.6 kHz."""
-    group, wav = example_recording(bearing, seconds=seconds).groups[0], io.BytesIO()
-    samples = group.read(0, group.length)[0]
-    soundfile.write(wav, 0.9 * samples / abs(samples).max(), round(group.sample_rate), format="WAV")
+    group = example_recording(bearing, seconds=seconds).groups[0]
+    return _wav(group.read(0, group.length), group.sample_rate)
+
+
+def ramp_wav(seconds: int, tachometer: bool = False) -> bytes:
+    """The same motor, speeding up by a fifth. The tachometer's channel has a pulse a turn."""
+    machine, rng = example_machine("outer"), np.random.default_rng(0)
+    rate = machine.sample_rate
+    shaft = Shaft.turning(rng, float(EXAMPLE_FACTS["rpm"]) / 60, 0.2, seconds * rate, rate)
+    vibration = machine.background(rng, shaft) + machine.faults(rng, shaft)
+    return _wav(np.array([vibration, shaft.turns % 1 < 0.1] if tachometer else [vibration]), rate)
+
+
+def _wav(channels: np.ndarray, rate: float) -> bytes:
+    soundfile.write(wav := io.BytesIO(), 0.9 * channels.T / abs(channels).max(1), round(rate), format="WAV")
     return wav.getvalue()
 
 

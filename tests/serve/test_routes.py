@@ -28,8 +28,7 @@ def test_an_upload_gets_the_object_that_the_command_prints(client, wav, tmp_path
     (tmp_path / "pump.wav").write_bytes(wav)
     main(["diagnose", "pump.wav", "--rpm", "1780", "--bearing", "6205", "--json"])
     answer = client.upload(wav).json()
-    printed = json.loads(capsys.readouterr().out)
-    assert json.loads(worded(json.dumps(answer))) == json.loads(worded(json.dumps(printed)))
+    assert answer == json.loads(capsys.readouterr().out)
     assert answer["answer"]["location"] == "outer"
     assert answer["model_sha256"] == motorfm.load().sha256
 
