@@ -1,6 +1,6 @@
 """Making a checked recording from what a file holds and what the user states."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from motorfm.data_registry.bearings import bearings_from
-from motorfm.data_registry.channels import Channel, choose_channels, overriding, sample_rate_of, span_of
+from motorfm.data_registry.channels import FileChannel, choose_channels, overriding, sample_rate_of, span_of
 from motorfm.data_registry.checks import check_group, nearly_sinusoid
 from motorfm.data_registry.errors import InputError, MissingFactError, UnsoundSignalError
 from motorfm.data_registry.groups import (
@@ -20,7 +20,9 @@ from motorfm.data_registry.groups import (
     blocks,
 )
 from motorfm.data_registry.machine import Machine
+from motorfm.data_registry.phases import as_phases
 from motorfm.data_registry.readers.contents import Contents, Signals
+from motorfm.data_registry.units import SECONDS, unit_key
 
 # Up to 32 MB of samples are decoded once and kept. More are read again from their source when needed.
 KEPT_SAMPLES = 8_000_000
@@ -51,6 +53,7 @@ def assemble(contents: Contents, facts: Mapping[str, Any], source: str = "") -> 
         used = [c for c in channels if c.signals is signals and c.is_diagnosed]
         if used:
             groups += _groups(signals, used, facts, warnings)
+    groups = [phases for group in groups if (phases := as_phases(group, warnings))]
     if not groups:
         listed = ", ".join(f"{c.name} ({c.stated_unit})" if c.stated_unit else c.name for c in channels[:20])
         raise InputError(
@@ -68,7 +71,7 @@ def assemble(contents: Contents, facts: Mapping[str, Any], source: str = "") -> 
         lost_phase = group.quantity == "current" and checked.usable
         (doubts if lost_phase else warnings).extend(f"{why} It was left out." for why in checked.unusable)
         if checked.usable:
-            usable.append(_subset(group, checked.usable))
+            usable.append(group.subset(checked.usable))
     if not usable:
         raise UnsoundSignalError(unusable[0] + " No other channel is usable either." * (len(unusable) > 1))
     tachometer = _tachometer(channels, facts, warnings)
@@ -77,7 +80,9 @@ def assemble(contents: Contents, facts: Mapping[str, Any], source: str = "") -> 
     )
 
 
-def _tachometer(channels: list[Channel], facts: Mapping[str, Any], warnings: list[str]) -> Tachometer | None:
+def _tachometer(
+    channels: list[FileChannel], facts: Mapping[str, Any], warnings: list[str]
+) -> Tachometer | None:
     """Pulses are more exact than a speed column. Of two of a kind, either could be another shaft's."""
     offered = [c for c in channels if c.quantity in ("tachometer", "speed")]
     best = [c for c in offered if c.quantity == "tachometer"] or offered
@@ -87,14 +92,19 @@ def _tachometer(channels: list[Channel], facts: Mapping[str, Any], warnings: lis
     if used is None:
         return None
     start = used.signals.read(0, min(used.signals.length, BLOCK_SAMPLES))[used.row]
-    if used.quantity == "tachometer" and len(start) > 2 and (start[1:] > start[:-1]).all():
+    known = start[np.isfinite(start)]  # pulse times fill only the first rows of a table
+    if used.quantity == "tachometer" and len(known) > 2 and (known[1:] > known[:-1]).all():
         seconds = used.signals.read(0, used.signals.length)[used.row].astype(float) * used.factor
+        seconds *= SECONDS.get(unit_key(used.stated_unit), 1)
         first, last = facts.get("start_s", 0), facts.get("end_s", np.inf)
         return PulseTimes(used.name, seconds[(first <= seconds) & (seconds <= last)] - first)
     try:
         (group,) = _groups(used.signals, [used], facts, [])
     except InputError as error:
         warnings.append(f"Channel {used.name} was left out. {error}")
+        return None
+    if not all(np.isfinite(group.read(*span)).all() for span in blocks(group.length)):
+        warnings.append(f"Channel {used.name} has samples that are empty, NaN or infinite, and was left out.")
         return None
     # Raw pulses are often named rpm too. They swing between two levels, and a speed does not.
     if group.quantity == "speed" and np.abs(np.diff(start.astype(float))).sum() > 4 * np.abs(start).max():
@@ -105,13 +115,13 @@ def _tachometer(channels: list[Channel], facts: Mapping[str, Any], warnings: lis
 
 
 def _groups(
-    signals: Signals, channels: list[Channel], facts: Mapping[str, Any], warnings: list[str]
+    signals: Signals, channels: list[FileChannel], facts: Mapping[str, Any], warnings: list[str]
 ) -> list[ChannelGroup]:
     rate = sample_rate_of(signals, facts, warnings)
     start, stop = span_of(signals, rate, facts, warnings)
     if breaks := [at for at in signals.breaks if start < at < stop]:
         raise UnsoundSignalError(
-            f"The time column has a gap or runs backwards after {breaks[0]} samples "
+            f"Its time has a gap or runs backwards after {breaks[0]} samples "
             f"({breaks[0] / rate:.4g} s)"
             + f", and in {len(breaks) - 1} more places" * (len(breaks) > 1)
             + ". Record again without losing samples, or pick an unbroken span with `start_s` and `end_s`."
@@ -130,9 +140,7 @@ def _groups(
     kinds: dict[tuple[str, str | None], list[int]] = {}
     for index, channel in enumerate(channels):
         kinds.setdefault((channel.quantity or "acceleration", channel.unit), []).append(index)
-    return [
-        _subset(replace(whole, quantity=kind[0], unit=kind[1]), members) for kind, members in kinds.items()
-    ]
+    return [replace(whole, quantity=kind[0], unit=kind[1]).subset(members) for kind, members in kinds.items()]
 
 
 def _read_scaled(
@@ -147,18 +155,7 @@ def _read_scaled(
     return scaled
 
 
-def _subset(group: ChannelGroup, rows: Sequence[int]) -> ChannelGroup:
-    if len(rows) == len(group.names):
-        return group
-    names = tuple(group.names[row] for row in rows)
-    return replace(group, names=names, read=partial(_read_rows, group, list(rows)))
-
-
-def _read_rows(group: ChannelGroup, rows: list[int], start: int, stop: int) -> FloatArray:
-    return group.read(start, stop)[rows]
-
-
-def _ask_about_sinusoids(group: ChannelGroup, channels: list[Channel]) -> None:
+def _ask_about_sinusoids(group: ChannelGroup, channels: list[FileChannel]) -> None:
     if all(channel.quantity for channel in channels):
         return
     # One second, from the middle so as to miss a start or a stop.

@@ -8,7 +8,7 @@ from motorfm.data_registry.errors import InputError, MissingFactError
 from motorfm.data_registry.limits import check_channels
 from motorfm.data_registry.readers.contents import Contents, Signals
 from motorfm.data_registry.spelling import key, quoted
-from motorfm.data_registry.units import BASE_UNITS, RPM, find_unit, quantity_in_name, unit_key
+from motorfm.data_registry.units import BASE_UNITS, OTHER_AXES, RPM, find_unit, quantity_of, unit_key, words
 
 # A stated rate this close to the file's differs by rounding, which is not worth a warning.
 SAME_WITHIN = 0.002
@@ -18,11 +18,12 @@ DIAGNOSED = (None, *BASE_UNITS)
 
 
 @dataclass
-class Channel:
+class FileChannel:
     signals: Signals
     row: int
     name: str
     stated_unit: str  # the file's own
+    stated_quantity: str | None = None  # by the file, its unit or its name
     unit: str | None = None  # the base unit of `quantity`, or None where the scale is not physical
     quantity: str | None = None  # None where nothing says
     factor: float = 1.0  # from the file's numbers to `unit`
@@ -32,9 +33,9 @@ class Channel:
         return self.quantity in DIAGNOSED
 
 
-def choose_channels(contents: Contents, facts: Mapping[str, Any], warnings: list[str]) -> list[Channel]:
+def choose_channels(contents: Contents, facts: Mapping[str, Any], warnings: list[str]) -> list[FileChannel]:
     every = [
-        Channel(signals, row, name, unit)
+        FileChannel(signals, row, name, unit)
         for signals in contents.signals
         for row, (name, unit) in enumerate(zip(signals.names, signals.units, strict=True))
     ]
@@ -42,6 +43,7 @@ def choose_channels(contents: Contents, facts: Mapping[str, Any], warnings: list
     if not every:
         raise InputError("It holds no signal, only time, row numbers or settings.")
     _name(every, facts.get("channels"))
+    _recognise(every)
     chosen = list(dict.fromkeys(_find(every, wanted) for wanted in facts.get("channel", ()))) or range(
         len(every)
     )
@@ -91,11 +93,11 @@ def span_of(signals: Signals, rate: float, facts: Mapping[str, Any], warnings: l
     return start, min(stop, signals.length)
 
 
-def _listed(channels: Sequence[Channel]) -> str:
+def _listed(channels: Sequence[FileChannel]) -> str:
     return ", ".join(channel.name for channel in channels[:20]) + ", ..." * (len(channels) > 20)
 
 
-def _name(channels: list[Channel], names: Sequence[str] | None) -> None:
+def _name(channels: list[FileChannel], names: Sequence[str] | None) -> None:
     taken: set[str] = set()
     for number, channel in enumerate(channels, 1):
         channel.name = channel.name or f"ch{number}"
@@ -119,7 +121,7 @@ def _name(channels: list[Channel], names: Sequence[str] | None) -> None:
         channel.name = name
 
 
-def _find(channels: list[Channel], wanted: str) -> int:
+def _find(channels: list[FileChannel], wanted: str) -> int:
     for spellings in (
         [channel.name for channel in channels],
         [key(channel.name) for channel in channels],
@@ -137,13 +139,13 @@ def _find(channels: list[Channel], wanted: str) -> int:
 
 
 def _per_channel(
-    facts: Mapping[str, Any], fact: str, every: list[Channel], chosen: Sequence[int]
+    facts: Mapping[str, Any], fact: str, every: list[FileChannel], chosen: Sequence[int]
 ) -> Sequence[Any]:
     values = facts.get(fact, (None,))
     if len(values) == 1:
         # One value for all is not meant for the thermometer or the tachometer beside the sensors.
         spared = ("tachometer", "speed") if "channel" in facts else ("tachometer", "speed", "ignore")
-        meant = [index for index in chosen if _own_quantity(every[index]) not in spared] or chosen
+        meant = [index for index in chosen if every[index].stated_quantity not in spared] or chosen
         return [values[0] if index in meant else None for index in chosen]
     if len(values) == len(every):
         return [values[index] for index in chosen]
@@ -156,23 +158,27 @@ def _per_channel(
     )
 
 
-def _own_quantity(channel: Channel) -> str | None:
-    stated, unit = channel.signals.quantities, find_unit(channel.stated_unit)
-    if stated and stated[channel.row]:
-        return stated[channel.row]
-    return unit.quantity if unit and unit.quantity else quantity_in_name(channel.name)
+def _recognise(channels: list[FileChannel]) -> None:
+    for channel in channels:
+        stated = channel.signals.quantities and channel.signals.quantities[channel.row]
+        channel.stated_quantity = stated or quantity_of(channel.name, channel.stated_unit)
+    if any(channel.stated_quantity == "acceleration" for channel in channels):
+        for channel in channels:
+            if not channel.stated_quantity and OTHER_AXES.fullmatch(" ".join(words(channel.name))):
+                channel.stated_quantity = "ignore"
 
 
 def _measure(
-    channel: Channel,
+    channel: FileChannel,
     quantity: str | None,
     unit: str | None,
     scale: float | None,
     picked: bool,
     warnings: list[str],
 ) -> None:
-    if (quantity or (None if unit else _own_quantity(channel))) in ("tachometer", "speed"):
-        channel.quantity, channel.factor = quantity or _own_quantity(channel), scale or 1.0
+    own = channel.stated_quantity
+    if (quantity or (None if unit else own)) in ("tachometer", "speed"):
+        channel.quantity, channel.factor = quantity or own, scale or 1.0
         if channel.quantity == "speed":
             channel.unit = "rpm"
             channel.factor *= RPM.get(unit_key(unit or channel.stated_unit), 1)
@@ -189,17 +195,28 @@ def _measure(
         raise InputError(
             f"The unit {unit} does not fit the quantity {quantity}. Correct one of them.", "unit"
         )
-    own = _own_quantity(channel)
     if picked and own == "ignore" and implied != "ignore":
         own = implied
     channel.quantity = quantity or (implied if unit else None) or own
     channel.factor = scale or 1.0
     if known and implied == channel.quantity and implied in BASE_UNITS:
+        if channel.signals.is_full_scale and scale is None:
+            warnings.append(
+                f"The file holds fractions of full scale, so no level in {unit} is known. "
+                f"Give `scale`: how many {unit} full scale stands for."
+            )
+            return
         channel.unit = BASE_UNITS[implied]
         channel.factor *= known.factor
-    if channel.quantity == "ignore":
+    if channel.stated_unit and not known and quantity != "ignore":
+        result = "was left out" if channel.quantity == "ignore" else "gives no levels"
+        warnings.append(
+            f"Channel {channel.name} is in {quoted(channel.stated_unit)}, which is no known unit "
+            f"of vibration or current, and {result}. If it is one, give its `unit`."
+        )
+    elif channel.quantity == "ignore":
         if quantity is None:
-            warnings.append(f"Channel {channel.name} is neither vibration nor current, and was left out.")
+            warnings.append(f"Channel {channel.name} {channel.signals.why_ignored}, and was left out.")
     elif unit and stated and stated != known and scale is None:
         warnings.append(
             f"The file gives channel {channel.name} in {channel.stated_unit}; the given {unit} was used."

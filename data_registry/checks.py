@@ -7,7 +7,7 @@ import numpy as np
 
 from motorfm.data_registry.errors import UnsoundSignalError
 from motorfm.data_registry.groups import ChannelGroup, FloatArray
-from motorfm.data_registry.survey import FEWEST_SAMPLES, Survey, survey_group
+from motorfm.data_registry.tally import FEWEST_SAMPLES, Tally, tally_group
 
 # Shares of the samples that sit at the limit: worth telling, and enough to add harmonics of their own.
 CLIPPED_NOTED, CLIPPED_DOUBTED = 0.0005, 0.01
@@ -35,46 +35,48 @@ class Checked:
 
 def check_group(group: ChannelGroup) -> Checked:
     checked = Checked()
-    for row, (name, survey) in enumerate(zip(group.names, survey_group(group), strict=True)):
-        if 0 < survey.missing < group.length:
+    for row, (name, tally) in enumerate(zip(group.names, tally_group(group), strict=True)):
+        if 0 < tally.missing < group.length:
             raise UnsoundSignalError(
-                f"Channel {name} has {survey.missing:,} samples that are empty, NaN or infinite. "
+                f"Channel {name} has {tally.missing:,} samples that are empty, NaN or infinite. "
                 "The first is "
-                f"sample {survey.first_missing + 1:,} ({survey.first_missing / group.sample_rate:.4g} s). "
+                f"sample {tally.first_missing + 1:,} ({tally.first_missing / group.sample_rate:.4g} s). "
                 "Pick a whole span with `start_s` and `end_s`, or other channels with `channel`."
             )
-        if reason := _unusable(survey, group):
+        if reason := _unusable(tally, group):
             checked.unusable.append(f"Channel {name} {reason}")
             continue
         checked.usable.append(row)
-        clipped = survey.clipped / group.length
+        clipped = tally.clipped / group.length
         if clipped >= CLIPPED_NOTED:
             (checked.doubts if clipped >= CLIPPED_DOUBTED else checked.warnings).append(
                 f"Channel {name} is clipped: {clipped:.2%} of its samples sit at the limit. "
                 "Record with a wider range or less gain."
             )
-        if reason := _doubtful(survey, group):
+        if reason := _doubtful(tally, group):
             checked.doubts.append(f"Channel {name} {reason}")
     return checked
 
 
-def _unusable(survey: Survey, group: ChannelGroup) -> str:
-    if survey.missing:
+def _unusable(tally: Tally, group: ChannelGroup) -> str:
+    if tally.missing:
         return "is dead: it has no values, only blanks or NaN. Check the sensor and the export."
-    if survey.high == survey.low:
+    if tally.high == tally.low:
         return "is dead: it is flat, with one value throughout. Check the sensor, its cable and its power."
-    if not survey.high - survey.low < WIDEST_SWING:
-        return f"swings by {survey.high - survey.low:.2g}, which no sensor gives. Check `scale` and `unit`."
-    if survey.stepped > group.length / 2:
+    if not tally.high - tally.low < WIDEST_SWING:
+        return f"swings by {tally.high - tally.low:.2g}, which no sensor gives. Check `scale` and `unit`."
+    if not tally.between and group.length >= FEWEST_SAMPLES:
+        return "only switches between two values, as a trigger, a mask or an idle input does."
+    if tally.stepped > group.length / 2:
         return (
-            f"is stair-stepped: {survey.repeats / group.length:.1%} of its samples repeat the one before, "
+            f"is stair-stepped: {tally.repeats / group.length:.1%} of its samples repeat the one before, "
             "so it "
             "was logged faster than the sensor updates. Record at the sensor's own rate."
         )
     # A waveform swings both ways about its mean. Magnitudes lie on a floor, with peaks far above it.
-    above, below = survey.high - survey.mean, survey.mean - survey.low
-    on_a_floor = above > 2 * below and (below > survey.low or above > 4 * survey.mean)
-    if survey.low >= 0 and on_a_floor and group.length >= FEWEST_SAMPLES:
+    above, below = tally.high - tally.mean, tally.mean - tally.low
+    on_a_floor = above > 2 * below and (below > tally.low or above > 4 * tally.mean)
+    if tally.low >= 0 and on_a_floor and group.length >= FEWEST_SAMPLES:
         return (
             "looks like a spectrum or another list of magnitudes, not a waveform: it is never negative, and "
             "has peaks over a floor. Export the time waveform."
@@ -82,22 +84,27 @@ def _unusable(survey: Survey, group: ChannelGroup) -> str:
     return ""
 
 
-def _doubtful(survey: Survey, group: ChannelGroup) -> str:
-    loudest, quietest = max(survey.levels), min(survey.levels)
+def _doubtful(tally: Tally, group: ChannelGroup) -> str:
+    loudest, quietest = max(tally.levels), min(tally.levels)
     if loudest < STOPPED_BELOW.get(group.unit or "", 0):
         return (
             f"shows a stopped machine or a loose sensor: its RMS is only {loudest:.2g} {group.unit}. "
             "Record the machine running, or check the unit and the scale."
         )
-    if 2 < (survey.high - survey.low) / survey.least_step + 1 <= FEWEST_STEPS:
+    if 2 < (tally.high - tally.low) / tally.least_step + 1 <= FEWEST_STEPS:
         return (
             "shows a stopped machine or too little gain: it spans only a few steps of the converter. "
             "Record the machine running, with a narrower range."
         )
-    if survey.longest_hold >= max(DROPOUT_S * group.sample_rate, FEWEST_SAMPLES):
+    if tally.longest_hold >= max(DROPOUT_S * group.sample_rate, FEWEST_SAMPLES):
         return (
-            f"drops out: it holds one value for {survey.longest_hold / group.sample_rate:.3g} s or more. "
+            f"drops out: it holds one value for {tally.longest_hold / group.sample_rate:.3g} s or more. "
             "Check the cable, or pick a whole span with `start_s` and `end_s`."
+        )
+    if tally.lost_every:
+        return (
+            f"jumps after every {tally.lost_every} samples, so the logger loses samples between its buffers. "
+            "Record again without losing samples."
         )
     if quietest < STOPPED_SHARE * loudest:
         return (

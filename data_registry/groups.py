@@ -1,7 +1,7 @@
 """Channels as they are used: groups of samples that are read in blocks, and a tachometer's pulses."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Self
@@ -15,6 +15,10 @@ BLOCK_SAMPLES = 1 << 17
 
 def _span(samples: FloatArray, start: int, stop: int) -> FloatArray:
     return samples[:, start:stop]
+
+
+def _rows(group: "ChannelGroup", rows: list[int], start: int, stop: int) -> FloatArray:
+    return group.read(start, stop)[rows]
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,13 @@ class ChannelGroup:
         """A group over `samples` of shape (channels, samples), held in memory."""
         held = np.asarray(samples, np.float32)
         return cls(tuple(names), sample_rate, quantity, unit, held.shape[1], partial(_span, held))
+
+    def subset(self, rows: Sequence[int]) -> Self:
+        if list(rows) == list(range(len(self.names))):
+            return self
+        return replace(
+            self, names=tuple(self.names[row] for row in rows), read=partial(_rows, self, list(rows))
+        )
 
     @property
     def modality(self) -> str:

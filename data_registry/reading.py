@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from motorfm.data_registry.assembly import assemble
-from motorfm.data_registry.channels import Channel, choose_channels, sample_rate_of, span_of
+from motorfm.data_registry.channels import FileChannel, choose_channels, sample_rate_of, span_of
 from motorfm.data_registry.errors import InputError, UnsoundSignalError
 from motorfm.data_registry.facts import parse_facts
 from motorfm.data_registry.groups import blocks
@@ -104,7 +104,7 @@ def _source(file: File, name: str | None) -> tuple[Source, str]:
 
 
 def _describe(
-    signals: Signals, channels: list[Channel], facts: dict[str, Any], warnings: list[str]
+    signals: Signals, channels: list[FileChannel], facts: dict[str, Any], warnings: list[str]
 ) -> list[dict[str, Any]]:
     rate = sample_rate_of(signals, facts, warnings)
     start, stop = span_of(signals, rate, facts, warnings)

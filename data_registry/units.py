@@ -2,11 +2,13 @@
 
 import math
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 STANDARD_GRAVITY = 9.80665
 INCH_MM = 25.4
+DAY_S = 86_400
 BASE_UNITS = {"acceleration": "m/s²", "velocity": "mm/s", "current": "A"}
 RPM = {"rpm": 1, "1/min": 1, "r/min": 1, "u/min": 1, "cpm": 1, "hz": 60, "rps": 60, "rad/s": 30 / math.pi}
 
@@ -28,7 +30,7 @@ def _spellings(spellings: str, quantity: str | None, factor: float = 1.0) -> dic
 UNITS = {
     **_spellings("g gs g's gn", "acceleration", STANDARD_GRAVITY),
     **_spellings("mg", "acceleration", STANDARD_GRAVITY / 1000),
-    **_spellings("m/s2 m_s2 ms2 m/s/s ms-2 m/ss mps2", "acceleration"),
+    **_spellings("m/s2 m_s2 ms2 m/s/s ms-2 m.s-2 m/ss mps2", "acceleration"),
     **_spellings("cm/s2 gal", "acceleration", 0.01),
     **_spellings("mm/s2", "acceleration", 0.001),
     **_spellings("in/s2", "acceleration", INCH_MM / 1000),
@@ -38,50 +40,62 @@ UNITS = {
     **_spellings("cm/s", "velocity", 10),
     **_spellings("m/s", "velocity", 1000),
     **_spellings("in/s in_s ips", "velocity", INCH_MM),
+    **_spellings("ft/s", "velocity", 12 * INCH_MM),
     **_spellings("a amp amps ampere amperes", "current"),
     **_spellings("ma", "current", 0.001),
     **_spellings("ka", "current", 1000),
     **_spellings("rpm 1/min r/min u/min", "speed"),
-    **_spellings("v mv uv volt volts count counts lsb raw fs au eu none unknown - 1", None),
+    **_spellings("v mv uv volt volts count counts lsb adc bits raw fs au eu none unknown n/a - 1", None),
     **_spellings(
         "pa kpa mpa hpa bar mbar psi n kn newton newtons lbf nm c °c degc f °f degf k celsius w kw % "
-        "hz db um mm mil mils m strain ue deg ° rad deg/s °/s rad/s dps ut",
+        "hz db um mm mil mils m strain ue deg ° rad deg/s °/s rad/s dps ut "
+        "kg kgf lb lbs atm torr mmhg inhg lpm gpm cfm hp va kva var ohm ppm gauss",
         "ignore",
     ),
 }
 SECONDS = {
     spelling: seconds
     for seconds, spellings in {
-        86_400: "days",
+        DAY_S: "days",
         3600: "hr hours",
         60: "min minutes",
         1: "s sec secs second seconds",
         1e-3: "ms millis msec millisecond milliseconds",
         1e-6: "us micros usec microsecond microseconds",
-        1e-9: "ns nanos nsec nanosecond nanoseconds",
+        1e-9: "ns nanos nsecs nanosec nsec nanosecond nanoseconds",
     }.items()
     for spelling in spellings.split()
 }
 # The last word of a channel's name that is one of these decides: fan_speed_acc, but acc_temp.
 NAMED = {
-    "ignore": r"temp|temperature|humidity|pressure|force|torque|speed"
-    r"|encoder|mic|microphone|gyro|gyroscope|displacement|battery",
+    "ignore": r"te?mp|temperature?|humidity|pressure|druck|force|torque|drehmoment|speed|drehzahl|strain"
+    r"|encoder|mic|microphone|gy(ro?)?[xyz]?|gyroscope|mag[xyz]|magnetometer|displacement|battery|mask|flag",
     "tachometer": r"tach|tacho|tachometer|keyphasor",
     "speed": r"rpm",
-    "acceleration": r"acc|accel|acceleration|accelerometer|acc[xyz]",
+    "acceleration": r"acc|accel|acceleration|accelerometer|(a|acc|accel)[xyz]",
     "velocity": r"vel|velocity",
     "current": r"current|curr|amps|i[abcuvw]",
     None: r"vib|vibration",
 }
-NOT_A_SIGNAL = re.compile(r"((fault|class) )?(label|class|target|fault|state|status|load|id)")
+# Beside an accelerometer, these are a gyroscope, a compass or a load cell. Alone, gx may be in g.
+OTHER_AXES = re.compile(r"[gwmf] ?[xyz]")
+# Text in brackets may be a place, as in (drive end). These signs make it a unit, even one that is not known.
+UNIT_SIGNS = re.compile(r"(?!m?V/)[A-Za-z]\w{0,3}/[a-z][\w^]{0,4}|[A-Za-z]{0,4}[°µμ²³Ω].{0,4}")
+NOT_A_SIGNAL = re.compile(
+    r"((fault|class) )?(label|class|target|fault|state|status|load|id)"
+    r"|roll|pitch|yaw|press|flow|trigger|kraft"
+)
 BRACKETED = re.compile(r"(.*?) ?[(\[] ?(?:in )?([^()\[\]]*?) ?[)\]]")
 # A unit after a space or underscore. A bare A, N or C is far more often a phase or a position.
 TRAILING = re.compile(r"(.+?)(?: in | ?/ ?|[_ ,]+)(m?g|(?:mm?|in)[/_]s\S*|ms2|mps2|ips|m?V|[muµμn]?s|sec|Hz)")
 
 
+@lru_cache(256)
 def unit_key(unit: str) -> str:
-    text = unit.casefold().replace("²", "2").replace("μ", "u").replace("/sec", "/s").replace("inch", "in")
-    return re.sub(r"[\s^*·]", "", text)
+    """Instruments add how they show a level, as in 'ips pk'. The samples are in the plain unit."""
+    text = unicodedata.normalize("NFKC", unit).casefold().replace("μ", "u").replace("−", "-")
+    text = re.sub(r"[\s^*·()\[\]]", "", text).replace("/sec", "/s").replace("inch", "in")
+    return re.sub(r"(?<=[a-z2])[-_,]?(rms|0?-?(pk|peak)(-?(pk|peak))?|p-p|(?<=g)-?force)$", "", text[:100])
 
 
 @lru_cache(256)
@@ -91,9 +105,7 @@ def find_unit(unit: str) -> Unit | None:
 
 def is_unit(text: str) -> bool:
     """Of a signal, of time or of a spectrum."""
-    return bool(
-        find_unit(text) or unit_key(text) in SECONDS or re.fullmatch(r"k?hz|.*/.*hz\)?", unit_key(text))
-    )
+    return bool(find_unit(text) or unit_key(text) in SECONDS or re.fullmatch(r"k?hz|.*/.*hz", unit_key(text)))
 
 
 def words(name: str) -> list[str]:
@@ -108,10 +120,20 @@ def quantity_in_name(name: str) -> str | None:
     return next(said, None)
 
 
+def quantity_of(name: str, unit: str) -> str | None:
+    """None where neither tells. A unit that is not known is no acceleration, unless the name says so."""
+    known, named = find_unit(unit), quantity_in_name(name)
+    if unit_key(unit) in RPM and {"speed", "drehzahl"} & {*words(name)}:
+        return "speed"
+    if known or not unit:
+        return (known and known.quantity) or named
+    return named or (None if {"vib", "vibration"} & {*words(name)} else "ignore")
+
+
 def split_heading(heading: str) -> tuple[str, str]:
     """The name and the unit in a column heading such as 'X (g)'. In 'X (40g)' there is no unit."""
     plain = heading[:200].replace("（", "(").replace("）", ")")
     match = BRACKETED.fullmatch(plain) or TRAILING.fullmatch(plain)
-    if match and is_unit(match[2]) and not match[2].isdigit():
+    if match and (is_unit(match[2]) or UNIT_SIGNS.fullmatch(match[2])) and not match[2].isdigit():
         return match[1], match[2]
     return heading, heading if re.fullmatch(r"g|.+/s.*", heading) and find_unit(heading) else ""

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,19 @@ def test_a_part_imports_only_those_below_it(part):
     ours = [(file, name) for file, name in found if name.split(".")[0] in ("motorfm", "")]
     assert ours
     assert [(file, name) for file, name in ours if f"{name}.".split(".")[1] not in allowed] == []
+
+
+def test_no_modules_of_the_data_registry_import_each_other_in_a_circle():
+    files = {
+        ".".join(["motorfm", *file.relative_to(CHECKOUT).with_suffix("").parts]): file
+        for file in (CHECKOUT / "data_registry").rglob("*.py")
+    }
+    needs = {
+        module: {part for name in imports(file) for part in (name, name.rpartition(".")[0]) if part in files}
+        for module, file in files.items()
+    }
+    order = list(TopologicalSorter(needs).static_order())  # raises on a circle
+    assert order.index("motorfm.data_registry.checks") < order.index("motorfm.data_registry.recording")
 
 
 def test_only_training_code_imports_torch():

@@ -1,7 +1,5 @@
 """NumPy's .npy and .npz. Pickled objects are refused."""
 
-from typing import Any
-
 import numpy as np
 
 from motorfm.data_registry.errors import InputError
@@ -26,8 +24,4 @@ def read(source: Source, max_samples: int | None) -> Contents:
             raise InputError(
                 "It holds pickled Python objects, which are never loaded. Save plain arrays of numbers."
             ) from None
-    variables: dict[str, Any] = {}
-    for name, array in named.items():
-        fields = getattr(getattr(array, "dtype", None), "names", None)
-        variables |= {field: array[field] for field in fields} if fields else {name: array}
-    return variable_contents(variables, max_samples)
+    return variable_contents(named, max_samples)

@@ -31,6 +31,7 @@ class Part:
     numbers: list[NDArray[np.float64]]
     moments: list[Any]
     flaws: list[tuple[int, int, str]] = field(default_factory=list)  # row, offset in the text, what is wrong
+    headers: list[tuple[int, str]] = field(default_factory=list)  # lines of a repeated header, by next row
 
     def __len__(self) -> int:
         return len(self.numbers[0])
@@ -44,12 +45,14 @@ def read_block(
     parse = partial(_parse, data, layout, repeated, start + SETTINGS_BESIDE_BYTES)
     parts: list[Part] = []
     flaws: list[tuple[int, int, str]] = []
+    headers: list[tuple[int, str]] = []
     rows = 0
     pool = ThreadPoolExecutor(pa.cpu_count())
     try:
         for chunk in pool.map(parse, _spans(data, start, len(data), CHUNK_BYTES)):
             for part in chunk:
                 flaws += [(rows + row, offset, what) for row, offset, what in part.flaws]
+                headers += [(rows + row, line) for row, line in part.headers]
                 rows += len(part)
                 parts.append(part)
             check_samples(rows * len(layout.numbers), max_samples)
@@ -65,7 +68,7 @@ def read_block(
         raise InputError("It holds no whole row of numbers. Export the file again.")
     moments = [pa.chunked_array(pieces)[:end] for pieces in zip(*(p.moments for p in parts), strict=True)]
     footer = data[flaws[0][1] :].decode(errors="replace").splitlines()[:MOST_FOOTER_LINES] if flaws else []
-    return Part([column[:end] for column in numbers], moments), footer
+    return Part([column[:end] for column in numbers], moments, headers=headers), footer
 
 
 def _flaw_error(data: bytearray, flaw: tuple[int, int, str]) -> InputError:
@@ -163,13 +166,14 @@ def _parse_lines(
 ) -> Part:
     rows: list[list[float]] = []
     moments: list[list[str]] = []
-    flaws = []
+    flaws, headers = [], []
     for line in data[start:stop].splitlines(keepends=True):
         offset, start = start, start + len(line)
         cells = layout.cells(line.decode(errors="replace").rstrip())
         lead = _lead(cells)
         is_note = lead in repeated or (lead.startswith(("#", "%", "//")) and not lead[1:2].isupper())
         if not lead or (is_note and layout.number(lead) is None and not MOMENT.fullmatch(lead)):
+            headers += [(len(rows), line.decode(errors="replace"))] * bool(lead)
             continue
         values = [layout.number(cells[at]) for at in layout.numbers]
         if flaw := _flaw(layout, cells, values, offset < beside):
@@ -180,6 +184,7 @@ def _parse_lines(
         list(np.array(rows, float).reshape(-1, len(layout.numbers)).T),
         [pa.array([row[at] for row in moments], pa.string()) for at in range(len(layout.moments))],
         flaws,
+        headers,
     )
 
 

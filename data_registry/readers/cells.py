@@ -15,8 +15,10 @@ CELL_PLACE = re.compile(rb"""\sr=["']([A-Za-z]*)(\d{1,10})["']""")
 def decode(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"], threshold=10).best()
-    return str(match or "")
+    # In order of preference: nearly any bytes are valid Windows-1252, and UTF-8 is never valid by chance.
+    encodings = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
+    valid = from_bytes(data, cp_isolation=encodings, threshold=10, preemptive_behaviour=False)
+    return str(min(valid, key=lambda match: encodings.index(match.encoding), default=""))
 
 
 def split_lines(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
@@ -46,7 +48,10 @@ def sheets(file: BinaryIO, max_samples: int | None = None) -> Iterator[tuple[str
     from python_calamine import CalamineWorkbook
 
     check_bytes(unpacked_size(file), max_samples)
-    _check_extent(zipfile.ZipFile(file), max_samples)
+    archive = zipfile.ZipFile(file)
+    if not any(name.startswith(("xl/", "content.xml")) for name in archive.namelist()):
+        raise InputError("It is a zip archive or a document, not a workbook. Unpack it, or export the table.")
+    _check_extent(archive, max_samples)
     file.seek(0)
     workbook = CalamineWorkbook.from_filelike(file)
     for name in workbook.sheet_names:

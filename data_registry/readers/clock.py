@@ -1,6 +1,7 @@
 """The sample rate that a time column gives, and where its samples stop being evenly spaced."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ RATE_KNOWN_WITHIN = 0.005
 SETTLING_TICKS = 16
 # Enough consecutive ticks to tell bounded jitter from samples that are lost at random.
 WANDER_TICKS = 2000
+# Segments are stamped by the computer, which may be this late.
+LATE_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,16 @@ def read_clock(times: Floats) -> Clock:
     count, span = counts[~broken].sum(), spans[~broken].sum()
     rate = _rounded(count, span, 2 * jitter) if jitter < RATE_KNOWN_WITHIN * span else None
     return Clock(rate, ticks[1:][broken].tolist())
+
+
+def segment_breaks(starts: Sequence[tuple[int, float]], rate: float) -> list[int]:
+    """Of the first sample and the time in seconds of each segment, those that do not follow on."""
+    samples, seconds = np.array(starts, float).reshape(-1, 2).T
+    changes = np.diff(seconds, prepend=math.nan) != 0  # some writers repeat the time of the first
+    samples, seconds = samples[changes], seconds[changes]
+    expected = np.diff(samples) / rate
+    allowed = (LATE_S if (seconds % 1).any() else 1) + RATE_KNOWN_WITHIN * expected
+    return samples[1:][np.abs(np.diff(seconds) - expected) > allowed].astype(int).tolist()
 
 
 def epoch_unit(first: float) -> float | None:

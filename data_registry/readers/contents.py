@@ -12,6 +12,7 @@ from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.limits import MOST_CHANNELS, check_channels
 
 Source = Path | BinaryIO
+CUT_OFF = "The file was cut off while it was written or copied. What it holds was read."
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Signals:
     why_no_rate: str = "has no time column and states no sample rate"
     breaks: Sequence[int] = ()  # samples before which the clock jumps, ahead or back
     quantities: Sequence[str | None] = ()  # for formats that state them; 'ignore' is anything else
+    why_ignored: str = "is neither vibration nor current"
+    is_full_scale: bool = False  # samples are fractions of a converter's range, which is not stated
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,14 @@ class Contents:
     signals: Sequence[Signals]
     rpm: float | None = None
     warnings: Sequence[str] = ()
+
+
+def joined(tables: Sequence[Contents], warnings: Sequence[str] = ()) -> Contents:
+    return Contents(
+        [signals for table in tables for signals in table.signals],
+        next((table.rpm for table in tables if table.rpm), None),
+        [*(warning for table in tables for warning in table.warnings), *warnings],
+    )
 
 
 def held(

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 
 from motorfm.data_registry.limits import check_bytes
+from motorfm.data_registry.readers.cells import decode
 from motorfm.data_registry.readers.contents import Contents, Source
 from motorfm.data_registry.readers.formats import opened
 from motorfm.data_registry.readers.variables import variable_contents
@@ -20,21 +21,37 @@ def read(source: Source, max_samples: int | None) -> Contents:
         arrays = {name: item for name, item in items.items() if _is_plain(item)}
         check_bytes(sum(item.nbytes for item in arrays.values()), max_samples)
         variables = {name: _value(item) for name, item in arrays.items()}
+        unread = [
+            f"a MATLAB object of class {_text(item.attrs.get('MATLAB_class'))}"
+            for item in items.values()
+            if "MATLAB_object_decode" in item.attrs
+        ]
         for name, item in items.items():
             variables |= {f"{name}.{key}": _text(x) for key, x in item.attrs.items() if np.size(x) == 1}
-    return variable_contents(variables, max_samples)
+    return variable_contents(variables, max_samples, unread)
 
 
 def _is_plain(item: Any) -> bool:
     is_local = isinstance(item, h5py.Dataset) and not item.is_virtual and not item.external
-    return is_local and item.dtype.kind in "fiuS" and bool(item.size) and "MATLAB_empty" not in item.attrs
+    if not is_local or not item.size or item.attrs.keys() & {"MATLAB_empty", "MATLAB_object_decode"}:
+        return False
+    is_record = item.dtype.names and not item.dtype.hasobject
+    return bool(
+        item.dtype.kind in "fiuS" or is_record or (h5py.check_string_dtype(item.dtype) and not item.shape)
+    )
 
 
 def _value(item: Any) -> Any:
     if item.attrs.get("MATLAB_class") == b"char":
         return item[()].tobytes().decode("utf-16-le", "replace")
+    if "scale_factor" in item.attrs:  # whole numbers are packed as netCDF packs them
+        factor, offset = (float(_text(item.attrs.get(key, 0))) for key in ("scale_factor", "add_offset"))
+        return item[()] * factor + offset
     return _text(item[()])
 
 
 def _text(value: Any) -> Any:
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
+    value = (
+        value.item() if isinstance(value, np.ndarray) and value.size == 1 and not value.dtype.names else value
+    )
+    return decode(bytes(value)) if isinstance(value, bytes) else value

@@ -5,27 +5,40 @@ from itertools import pairwise
 
 from motorfm.data_registry.readers.cells import split_line
 from motorfm.data_registry.readers.layout import DELIMITERS, Layout
+from motorfm.data_registry.readers.table import names_an_axis
 from motorfm.data_registry.spelling import tidy
 from motorfm.data_registry.units import is_unit, split_heading
 
 # Names stand within this many lines of the block, with units or types between.
 NAMES_WITHIN = 4
+# A first cell that says what its row holds, and stands above no column.
+TAG = re.compile(r"[;#%/*!@$].*|.*[:=]|(head(er|ing)|channel|column|name|label|field|signal|unit)s?", re.I)
 
 
-def headings(header: list[str], layout: Layout) -> tuple[list[str], list[str]]:
-    """A name and a unit for each column. Either is empty where the header does not give it."""
-    rows = [_cells(line, layout) for line in header]
+def headings(header: list[str], layout: Layout, has_axis: bool) -> tuple[list[str], list[str]]:
+    """A name and a unit for each column. Either is empty where the header does not give it.
+
+    `has_axis` says that the first column rises, as time and row numbers do.
+    """
+    rows = [_aligned(_cells(line, layout), layout.width, has_axis) for line in header]
     naming = [row for row in rows[-NAMES_WITHIN:] if _could_name(row, layout)]
     if len(naming) > 1 and _gives_units(naming[-1], layout):
         unit_rows = [naming.pop()]
     else:
-        unit_rows = [row for row in rows if "unit" in row[0].lower() and _gives_units(row, layout)]
+        unit_rows = [
+            row
+            for row, line in zip(rows, header, strict=True)
+            if "unit" in line[:20].lower() and _gives_units(row, layout)
+        ]
     names = naming[-1] if naming else [""] * layout.width
     # Beside (B), the (A) and (C) are phases, and not amperes and degrees.
     phases = ("(A)", "(C)") if any(name.endswith("(B)") for name in names) else ()
     split = [(name, "") if name.endswith(phases) else split_heading(name) for name in names]
     below = [cell.strip("()[] ") for cell in (unit_rows[-1] if unit_rows else [""] * layout.width)]
-    units = [unit or (cell if is_unit(cell) else "") for (_, unit), cell in zip(split, below, strict=False)]
+    units = [
+        unit or ("" if "unit" in cell.lower() else cell)
+        for (_, unit), cell in zip(split, below, strict=False)
+    ]
     return [name for name, _ in split], units
 
 
@@ -59,20 +72,35 @@ def _cells(line: str, layout: Layout) -> list[str]:
         if layout.delimiter == " ":
             splits += [re.split(r"\s{2,}", line.strip()), re.split(r"\s+(?![\s(\[])", line.strip())]
     cells = next((cells for cells in splits if len(cells) == layout.width), own)
-    if layout.delimiter == " " and len(cells) != layout.width:
+    filled = sorted(layout.numbers + layout.moments)
+    if layout.delimiter == " " and len(cells) != layout.width != len(filled):
         # A unit typed after each value makes a column of its own, which has no heading.
-        filled = sorted(layout.numbers + layout.moments)
         named = next(
             (dict(zip(filled, cells, strict=True)) for cells in splits if len(cells) == len(filled)), {}
         )
         cells = [named.get(at, "") for at in range(layout.width)]
-    return [tidy(cell) for cell in cells] + [""] * (layout.width - len(cells))
+    elif layout.delimiter == " " and abs(len(cells) - layout.width) > 1:
+        cells = []  # a sentence
+    return [tidy(cell) for cell in cells]
+
+
+def _aligned(cells: list[str], width: int, has_axis: bool) -> list[str]:
+    """A row may start with a tag, or lack the heading of the axis."""
+    count = max((at + 1 for at, cell in enumerate(cells) if cell), default=0)
+    if count == width + 1 > 2 or (count == 2 > width and TAG.fullmatch(cells[0])):
+        first, second = (names_an_axis(*split_heading(cell)) for cell in cells[:2])
+        if not first and (TAG.fullmatch(cells[0]) or (has_axis and second)):
+            return cells[1:]
+    if has_axis and len(cells) == count == width - 1 > 1 and not names_an_axis(*split_heading(cells[0])):
+        return ["", *cells]
+    return cells + [""] * (width - len(cells))
 
 
 def _could_name(row: list[str], layout: Layout) -> bool:
     cells = [row[at] for at in layout.numbers]
     is_title = layout.width == 1 and (re.search(r"[:=]|\d[.,]\d", row[0]) or len(row[0].split()) > 4)
     is_prose = is_title or any(re.search(r"(: |= ?)\d", cell) for cell in row)
+    is_prose = is_prose or (not all(cells) and any(cell[:1].isdigit() for cell in cells))
     words = [cell for cell in cells if cell and (layout.number(cell) is None or is_unit(cell))]
     return not is_prose and (2 * len(words) > len(cells) or cells[-1] in words)
 

@@ -45,7 +45,7 @@ class Layout:
 
     def number(self, cell: str) -> float | None:
         """NaN for a missing value, and None for text."""
-        cell = cell if cell.isascii() and cell.isprintable() else plain_signs(cell)
+        cell = cell if cell.isascii() and cell.isprintable() else plain_signs(cell).replace("∞", "inf")
         grouped = GROUPED.fullmatch(cell)
         if grouped and not (grouped[1] == self.decimal and EITHER_WAY.fullmatch(cell)):
             cell = cell.replace(grouped[1], "")
@@ -73,7 +73,7 @@ def lines_from(data: bytearray, start: int) -> Iterator[tuple[int, str]]:
 
 
 def find_layout(data: bytearray) -> Layout:
-    probe = _probe(data)
+    probe = probe_lines(data, PROBE_LINES)
     layouts = [_layout(probe, delimiter) for delimiter in DELIMITERS]
     score, layout = max(layouts, key=lambda scored: scored[0])
     if not score:
@@ -120,10 +120,10 @@ def _could_be_first(cells: list[str], layout: Layout) -> bool:
     return values == len(used) or not named or all(re.search(r"\d[.,:]\d|^-?\d+$", cell) for cell in used)
 
 
-def _probe(data: bytearray) -> list[str]:
-    probe = [line for _, line in islice(lines_from(data, len(data) * 3 // 5), 1, PROBE_LINES + 1)]
-    if len(probe) < PROBE_LINES:
-        probe = [line for _, line in islice(lines_from(data, 0), HEADER_WITHIN)][-PROBE_LINES:]
+def probe_lines(data: bytearray, count: int) -> list[str]:
+    probe = [line for _, line in islice(lines_from(data, len(data) * 3 // 5), 1, count + 1)]
+    if len(probe) < count:
+        probe = [line for _, line in islice(lines_from(data, 0), HEADER_WITHIN)][-count:]
     return probe
 
 

@@ -1,4 +1,4 @@
-"""MATLAB files of versions 5 to 7. Version 7.3 is HDF5."""
+"""MATLAB files of versions 4 to 7. Version 7.3 is HDF5."""
 
 import io
 import math
@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 from scipy.io import loadmat
+from scipy.io.matlab import MatlabOpaque
 
 from motorfm.data_registry.limits import check_bytes
 from motorfm.data_registry.readers.contents import Contents, Source
 from motorfm.data_registry.readers.formats import whole_file
-from motorfm.data_registry.readers.variables import variable_contents
+from motorfm.data_registry.readers.variables import FEWEST_SAMPLES, variable_contents
 
 HEADER_BYTES = 128
 # The format's codes for the types of elements, and for the classes of arrays.
@@ -23,6 +24,12 @@ CONTAINERS, SPARSE, OPAQUE, COMPLEX_FLAG = (1, 2, 3, 16), 5, 17, 0x800
 
 def read(source: Source, max_samples: int | None) -> Contents:
     data = memoryview(whole_file(source, max_samples))
+    stored = _variables(data, max_samples) if data[:6] == b"MATLAB" else loadmat(io.BytesIO(data))
+    unread: list[str] = []
+    return variable_contents(dict(_flattened(stored, unread)), max_samples, unread)
+
+
+def _variables(data: memoryview, max_samples: int | None) -> dict[str, Any]:
     header = bytes(data[:HEADER_BYTES])
     order = "<" if header.endswith(b"IM") else ">"
     variables: dict[str, Any] = {}
@@ -37,7 +44,7 @@ def read(source: Source, max_samples: int | None) -> Contents:
         variables |= loadmat(
             io.BytesIO(b"".join([header, struct.pack(order + "II", MATRIX, len(body)), body]))
         )
-    return variable_contents(dict(_flattened(variables)), max_samples)
+    return variables
 
 
 def _elements(data: memoryview, order: str, padded: bool = True) -> Iterator[tuple[int, memoryview]]:
@@ -74,11 +81,19 @@ def _check_array(body: memoryview, order: str) -> None:
         _check_array(part, order)
 
 
-def _flattened(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(variables: dict[str, Any], unread: list[str], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in variables.items():
         if not isinstance(value, np.ndarray) or name.startswith("__"):
             continue
-        if value.dtype.names and value.size == 1:
-            yield from _flattened(dict(zip(value.dtype.names, value.item(), strict=True)), f"{prefix}{name}.")
+        if isinstance(value, MatlabOpaque):
+            kind = (
+                value.item()[2].decode(errors="replace") if isinstance(value.item()[2], bytes) else "unknown"
+            )
+            unread.append(f"a MATLAB object of class {kind}")
+        elif value.dtype.names and value.size == 1:
+            fields = dict(zip(value.dtype.names, value.item(), strict=True))
+            yield from _flattened(fields, unread, f"{prefix}{name}.")
         elif not value.dtype.hasobject:
             yield prefix + name, value
+        elif value.dtype.names or any(np.size(cell) >= FEWEST_SAMPLES for cell in value.flat):
+            unread.append(f"the cell or struct array {prefix}{name}")

@@ -37,6 +37,7 @@ STEP = _stating(
     r"\b(?:sampl(?:e|ing) ?(?:interval|period)|delta ?[xt]|dt|time ?(?:step|interval)|increment|tinterval)"
 )
 SPEED = _stating(r"(?:(?<![a-z])rpm|\bspeed|\bdrehzahl)")
+REST_OF_CELL = re.compile(r"[ (\[]*([^\s;,|\"')\]]+)")
 BARE_RPM = re.compile(rf"(?<![\w.,/-])(?P<number>{NUMBER}) ?(?P<after>rpm)\b", re.IGNORECASE)
 NOT_RUNNING_SPEED = re.compile(r"rated|nominal|nameplate|\bm(ax|in)(imum)?\b(?<!/min)|limit|line|wind", re.I)
 SIGNAL_UNIT = re.compile(rf"{CELL_START}(?:vertical |y |signal )?units?[\s\"':=;,|]+([^\s\"';,|]+)", re.I)
@@ -77,6 +78,10 @@ def _amounts(
             before, after = (units.get(unit_key(found.get(place, ""))) for place in ("before", "after"))
             if found.get("before") and not before:
                 continue  # part of another name, as in "speed sensor 2"
+            rest = REST_OF_CELL.match(line, match.end("number"))
+            is_apart = re.search(r"[\t;,|]", line[match.start() + 1 : match.start("number")])
+            if is_apart and rest and not (unit_key(rest[1]) in units or rest[1].lower() == "samples"):
+                continue  # the start of the next heading, as in "Speed,4-Torque"
             factor = before or after
             usual = (least / (factor or 1), math.inf) if least else (0, 999)
             with suppress(InputError):  # 25.600 is ambiguous, so the user is asked

@@ -3,29 +3,43 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from motorfm.data_registry.errors import UnsoundSignalError
 from motorfm.data_registry.limits import check_channels
-from motorfm.data_registry.readers.clock import epoch_unit, read_clock
+from motorfm.data_registry.readers.clock import epoch_unit, read_clock, segment_breaks
 from motorfm.data_registry.readers.contents import Contents, held
 from motorfm.data_registry.readers.settings import LONGEST_BARE_STEP, Settings, find_settings
-from motorfm.data_registry.units import BASE_UNITS, RPM, SECONDS, find_unit, quantity_in_name, unit_key, words
+from motorfm.data_registry.units import (
+    BASE_UNITS,
+    DAY_S,
+    RPM,
+    SECONDS,
+    find_unit,
+    quantity_in_name,
+    quantity_of,
+    unit_key,
+    words,
+)
 
-TIME_NAME = re.compile(r"(.* )?(t|time|timestamps?|datetime|elapsed|zeit|tiempo|tempo|tijd)( .*)?")
+TIME_NAME = re.compile(r"(.* )?(t|time|timestamps?|datetime|elapsed|zeit|tiempo|tempo|tijd|x value)( .*)?")
+CLOCK_PART = re.compile(r"|y(ear)?|mo(nth)?|d(ay)?|h(our)?|m(inute)?|u second")
 INDEX_NAME = re.compile(r"index|idx|samples?( n\w*| index)?|sequence|row|no|nr|n|count(er)?")
 FREQUENCY_NAME = re.compile(r"f|hz|freq\w*( .*)?|orders?|cpm")
 # A resultant of three axes has their unit, but is no waveform.
 DERIVED_NAME = re.compile(r"(.* )?(absolute acceleration|resultant|magnitude)( .*)?")
-SPECTRAL_UNIT = re.compile(r".*/(√|sqrt\(?)?hz\)?")
+SPECTRAL_UNIT = re.compile(r".*/(√|sqrt)?hz")
 # No waveform rises this steadily for this long.
 FEWEST_RISING, RISES_PER_FALL = 8, 20
 SAME_RATE_WITHIN = 0.01
 ROW_NUMBERS = "rows"
 # A time column that starts more steps than this from zero may count days, as a spreadsheet does.
 MOST_STEPS_BEFORE = 1e10
+
+Starts = Sequence[tuple[int, float]]
 
 
 @dataclass(frozen=True)
@@ -34,22 +48,25 @@ class Column:
     unit: str
     values: Any  # an array, or anything with a length whose slices are arrays
     quantity: str | None = None
+    shared_unit: str = ""  # stated for the signals around it
 
 
 def spectrum_error(sign: str) -> UnsoundSignalError:
     return UnsoundSignalError(f"It holds a spectrum, not a waveform: {sign}. Export the time waveform.")
 
 
-def table_contents(columns: Sequence[Column], settings: Settings) -> Contents:
+def table_contents(columns: Sequence[Column], settings: Settings, starts: Sequence[Starts] = ()) -> Contents:
+    """`starts` are the clocks that stamp the table's segments, where it was written in several."""
     if settings.is_spectrum:
         raise spectrum_error("its axis is frequency")
+    columns = _with_one_clock(columns)
     if columns and _runs_backwards(columns[0]):
         columns = [replace(column, values=column.values[:][::-1]) for column in columns]
     signals: list[Column] = []
     clocks: list[Column] = []
     warnings = []
-    for column in columns:
-        role = _role(column, leading=not signals)
+    for at, column in enumerate(columns, 1):
+        role = _role(column, leading=not signals, is_timed=bool(clocks))
         if role == "signal":
             signals.append(column)
         elif role == "time":
@@ -58,19 +75,64 @@ def table_contents(columns: Sequence[Column], settings: Settings) -> Contents:
             clocks.append(replace(column, unit=ROW_NUMBERS))
         elif role == "derived":
             warnings.append(f"Column {column.name} is derived from others, and was left out.")
+        elif role == "counter":
+            warnings.append(f"Column {column.name or at} rises steadily, as an angle does, and was left out.")
         elif role == "rate":
             settings = replace(settings, rates=(*settings.rates, *_as_setting(column).rates))
     if not signals:
-        return Contents([])
+        return Contents([], warnings=warnings)
     check_channels(len(signals))
+    timing = _timing(clocks, settings.rates)
+    if rate := timing["sample_rate"]:
+        lost = {at for stamps in starts for at in segment_breaks(stamps, rate)}
+        timing["breaks"] = sorted(lost.union(timing["breaks"]))
     found = held(
         [column.values for column in signals],
         [column.name for column in signals],
-        [column.unit or ("" if _is_other(column) else settings.unit) for column in signals],
+        [c.unit or ("" if _is_other(c) else c.shared_unit or settings.unit) for c in signals],
         quantities=[column.quantity for column in signals],
-        **_timing(clocks, settings.rates),
+        **timing,
     )
     return Contents([found], _measured_rpm(signals) or settings.rpm, warnings)
+
+
+def names_an_axis(name: str, unit: str) -> bool:
+    column = Column(name, unit, ())
+    return _says_time(column) or bool(INDEX_NAME.fullmatch(_name(column)))
+
+
+def rises(values: Any) -> float:
+    """The share of steps that go up, or 0 for a column that does not rise steadily."""
+    for part in (slice(0, 256), slice(None)):  # the first few settle it for a signal
+        taken = values[part]
+        ups, downs = np.count_nonzero(taken[1:] > taken[:-1]), np.count_nonzero(taken[1:] < taken[:-1])
+        if downs > max(1, len(taken) / RISES_PER_FALL):
+            return 0
+    return float(ups / (len(taken) - 1)) if ups > RISES_PER_FALL * (downs - 1) and ups else 0
+
+
+def _with_one_clock(columns: Sequence[Column]) -> Sequence[Column]:
+    """Joins leading columns such as hour, minute, second and microsecond."""
+    parts = list(
+        takewhile(lambda c: (_seconds(c) or CLOCK_PART.fullmatch(_name(c))) and _is_steady(c.values), columns)
+    )
+    # The fastest part ends the clock.
+    moving = [np.count_nonzero(np.diff(part.values[:1000])) for part in parts]
+    parts = parts[: int(np.argmax(moving)) + 1] if parts else []
+    if len(parts) < (2 if all(map(_seconds, parts)) else 3) or any(n > 100 for n in moving[: len(parts) - 1]):
+        return columns
+    *whole, fastest = (np.asarray(part.values[:], float) for part in parts)
+    unit = _seconds(parts[-1])
+    if (fastest % 1).any() and fastest.max() <= 61:
+        unit = unit or 1
+    elif (np.diff(fastest) < 0).any():
+        unit = unit or 10 ** -np.ceil(np.log10(fastest.max() + 1))
+    if not unit:
+        return [parts[-1], *columns[len(parts) :]]
+    sizes = (60, 3600) if unit == 1 else (1, 60, 3600)
+    stated = [_seconds(part) or size for part, size in zip(parts[-2::-1], sizes, strict=False)]
+    seconds = fastest * unit + sum(size * (x - x[0]) for size, x in zip(stated, whole[::-1], strict=False))
+    return [Column("time", "s", np.unwrap(seconds, period=DAY_S)), *columns[len(parts) :]]
 
 
 def _name(column: Column) -> str:
@@ -89,21 +151,12 @@ def _seconds(column: Column) -> float | None:
 
 def _says_time(column: Column) -> bool:
     unit = find_unit(column.unit)
-    return bool(TIME_NAME.fullmatch(_name(column)) or _seconds(column)) and not (unit and unit.quantity)
+    is_time = TIME_NAME.fullmatch(_name(column)) or _seconds(column)
+    return bool(is_time) and not (unit and unit.quantity) and quantity_in_name(column.name) != "tachometer"
 
 
 def _runs_backwards(column: Column) -> bool:
-    return _says_time(column) and _rises(column.values[:][::-1]) > 0.5
-
-
-def _rises(values: Any) -> float:
-    """The share of steps that go up, or 0 for a column that does not rise steadily."""
-    for part in (slice(0, 256), slice(None)):  # the first few settle it for a signal
-        taken = values[part]
-        ups, downs = np.count_nonzero(taken[1:] > taken[:-1]), np.count_nonzero(taken[1:] < taken[:-1])
-        if downs > max(1, len(taken) / RISES_PER_FALL):
-            return 0
-    return float(ups / (len(taken) - 1)) if ups > RISES_PER_FALL * (downs - 1) and ups else 0
+    return _says_time(column) and rises(column.values[:][::-1]) > 0.5
 
 
 def _is_steady(values: Any) -> bool:
@@ -116,27 +169,27 @@ def _as_setting(column: Column) -> Settings:
     return find_settings([f"{column.name} {column.unit}: {float(column.values[:1][0])}"])
 
 
-def _role(column: Column, leading: bool) -> str:
+def _role(column: Column, leading: bool, is_timed: bool) -> str:
     name, length = _name(column), len(column.values)
     if SPECTRAL_UNIT.fullmatch(unit_key(column.unit)):
         raise spectrum_error(f"{column.name} is in {column.unit}")
     # X105_DE_time is a waveform, so a name alone makes a time column only where it is all there is to it.
-    if _says_time(column) and (_is_steady(column.values) or name in ("time", "timestamp")):
+    if _says_time(column) and (_is_steady(column.values) or (name in ("time", "timestamp") and not is_timed)):
         return "time"
     if DERIVED_NAME.fullmatch(name) and not leading and not (column.values[:1000] < 0).any():
         return "derived"
     if name and (column.values[:1000] == column.values[:1]).all() and _as_setting(column).rates:
         return "rate"
-    rises = _rises(column.values)
-    if rises > 0.9 and leading and (FREQUENCY_NAME.fullmatch(name) or unit_key(column.unit).endswith("hz")):
+    rising = rises(column.values)
+    if rising > 0.9 and leading and (FREQUENCY_NAME.fullmatch(name) or unit_key(column.unit).endswith("hz")):
         raise spectrum_error(f"its axis is {column.name or column.unit}")
-    if INDEX_NAME.fullmatch(name) and rises:
+    if INDEX_NAME.fullmatch(name) and rising:
         return "index"
     unit = find_unit(column.unit)
-    is_axis = rises * length >= FEWEST_RISING if leading else rises > 0.9 and length > FEWEST_RISING
+    is_axis = rising * length >= FEWEST_RISING if leading else rising > 0.9 and length > FEWEST_RISING
     if not is_axis or _is_other(column) or (unit and unit.quantity):
         return "signal"
-    return "time" if leading or rises == 1 else "angle"
+    return "time" if leading or (rising == 1 and not is_timed) else "counter"
 
 
 def _timing(clocks: list[Column], stated: Sequence[float]) -> dict[str, Any]:
@@ -175,9 +228,10 @@ def _same(one: float, other: float) -> bool:
 
 
 def _measured_rpm(signals: list[Column]) -> float | None:
-    speeds = [c for c in signals if "rpm" in words(c.name) or RPM.get(unit_key(c.unit)) == 1]
+    speeds = [c for c in signals if quantity_of(c.name, c.unit) == "speed"]
     if len(speeds) != 1:
         return None
     # A tachometer's raw pulses are often named rpm too.
-    low, middle, high = np.quantile(np.nan_to_num(speeds[0].values[:]), [0.05, 0.5, 0.95])
+    rpm = np.nan_to_num(speeds[0].values[:]) * float(RPM.get(unit_key(speeds[0].unit), 1))
+    low, middle, high = np.quantile(rpm, [0.05, 0.5, 0.95])
     return float(middle) if 30 <= middle <= 500_000 and high - low < middle / 2 else None

@@ -1,25 +1,29 @@
 """NI TDMS, read in blocks."""
 
+import os
+import struct
 import tempfile
 import threading
 import weakref
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 from nptdms import TdmsFile
+from nptdms.reader import TdmsReader
 from numpy.typing import NDArray
 
 from motorfm.data_registry.limits import check_channels, check_samples
-from motorfm.data_registry.readers.contents import Contents, Source
-from motorfm.data_registry.readers.formats import reading_as
+from motorfm.data_registry.readers.contents import CUT_OFF, Contents, Source, joined
+from motorfm.data_registry.readers.formats import opened, reading_as, scratch_copy
 from motorfm.data_registry.readers.settings import Settings, find_settings
 from motorfm.data_registry.readers.table import Column, spectrum_error, table_contents
-from motorfm.data_registry.units import split_heading
+from motorfm.data_registry.units import SECONDS, split_heading, unit_key
 
 LONGEST_CHUNK = 1 << 20
+LEAD_IN_BYTES, BIG_ENDIAN_FLAG = 28, 0x40
 
 
 class Samples:
@@ -48,9 +52,34 @@ class Samples:
             return self.channel.read_data(start, stop - start)
 
 
+class Stamps(TdmsReader):
+    """The first sample and the start time of each segment, of which npTDMS keeps only the last."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        file.seek(0)
+        super().__init__(file)
+        self.starts: dict[str, list[tuple[int, float]]] = {}
+        self.read_metadata()
+
+    def _update_object_metadata(self, *given: Any) -> None:
+        self.counts = {path: known.num_values for path, known in self.object_metadata.items()}
+        super()._update_object_metadata(*given)
+
+    def _update_object_properties(self, properties: Any, *given: Any) -> None:
+        for path, pairs in (properties or {}).items():
+            if hasattr(start := dict(pairs).get("wf_start_time"), "second_fractions"):
+                seconds = start.seconds + start.second_fractions / 2**64  # type: ignore[union-attr]
+                self.starts.setdefault(path, []).append((self.counts.get(path, 0), seconds))
+
+
 def read(source: Source, max_samples: int | None) -> Contents:
     # Given a path, npTDMS would trust an index file beside it, which may be stale.
-    file = source.open("rb") if isinstance(source, Path) else source
+    if padded_from := _padding(source):
+        file = scratch_copy(source)
+        file.truncate(padded_from)
+        file.seek(0)
+    else:
+        file = source.open("rb") if isinstance(source, Path) else source
     try:
         stored = TdmsFile.open(file)
     except Exception:
@@ -74,22 +103,41 @@ def read(source: Source, max_samples: int | None) -> Contents:
     for channel in waveforms:
         if len(channel) >= min(longest, 256):
             alike.setdefault((len(channel), settings[channel].rates[:1]), []).append(channel)
+    starts = Stamps(file).starts if any("wf_start_time" in c.properties for c in waveforms) else {}
     tables = [
-        table_contents([_column(c, names[c.name] > 1, stored, turn) for c in members], settings[members[0]])
+        table_contents(
+            [_column(c, names[c.name] > 1, stored, turn) for c in members],
+            settings[members[0]],
+            [starts.get(c.path, ()) for c in members],
+        )
         for members in alike.values()
     ]
-    cut = ["The file was cut off while it was written. What it holds was read."]
-    return Contents(
-        [signals for table in tables for signals in table.signals],
-        next((table.rpm for table in tables if table.rpm), None),
-        [w for table in tables for w in table.warnings] + cut * stored.file_status.incomplete_final_segment,
-    )
+    return joined(tables, [CUT_OFF] * bool(padded_from or stored.file_status.incomplete_final_segment))
+
+
+def _padding(source: Source) -> int:
+    """Where the zeros begin that a crash leaves in place of further segments, or 0."""
+    with opened(source) as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - LEAD_IN_BYTES, 0))
+        if any(file.read()):
+            return 0
+        at = file.seek(0)
+        while len(lead := file.read(LEAD_IN_BYTES)) == LEAD_IN_BYTES and lead.startswith(b"TDSm"):
+            (size,) = struct.unpack_from(">q" if lead[4] & BIG_ENDIAN_FLAG else "<q", lead, 12)
+            if size < 0:
+                return 0
+            at = file.seek(at + LEAD_IN_BYTES + size)
+    return at if lead and not any(lead) else 0
 
 
 def _settings(stored: Any, channel: Any) -> Settings:
     properties = {**stored.properties, **stored[channel.group_name].properties, **channel.properties}
     step = properties.pop("wf_increment", 1)
     found = find_settings(f"{name}: {value}" for name, value in properties.items())
+    axis = unit_key(str(properties.get("wf_xunit_string", ""))) or "s"
+    if axis not in SECONDS:
+        return found  # such as samples or degrees, so the step gives no rate
+    step *= SECONDS[axis]
     # A step of 1 is what LabVIEW writes when it was given none.
     return replace(found, rates=(float(f"{1 / step:.12g}"),)) if 0 < step != 1 else found
 

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from pyarrow import compute
 
 from motorfm.data_registry.spelling import MOMENT
-
-DAY_S = 86_400
+from motorfm.data_registry.units import DAY_S
 
 
 def seconds_of_stamps(stamps: NDArray[Any]) -> NDArray[np.float64]:

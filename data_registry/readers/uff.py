@@ -1,5 +1,6 @@
 """Universal files: data sets 58 and 58b that hold a function of time."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,21 +10,26 @@ import pyuff
 
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.limits import check_channels, check_samples
-from motorfm.data_registry.readers.contents import Contents, Source
+from motorfm.data_registry.readers.cells import decode
+from motorfm.data_registry.readers.contents import Contents, Source, joined
 from motorfm.data_registry.readers.formats import whole_file
 from motorfm.data_registry.readers.settings import Settings
 from motorfm.data_registry.readers.table import Column, spectrum_error, table_contents
-from motorfm.data_registry.units import SECONDS, unit_key
+from motorfm.data_registry.units import SECONDS, find_unit, unit_key
 
 # The format's codes. For a function 0 is unknown and 1 a time response; for an axis 1 is general.
 TIME_FUNCTIONS, TIME_AXES = (0, 1), (0, 1, 17)
 QUANTITIES = {0: None, 1: None, 11: "velocity", 12: "acceleration"}
+# Data set 164 gives the file's unit of length as so many to the metre.
+LENGTHS = {"m": 1, "cm": 100, "mm": 1000, "in": 1 / 0.0254, "ft": 1 / 0.3048}
+# pyuff takes these lines for UTF-8, and the samples under them may be binary.
+HEADER = re.compile(rb"^ {4}58[b\s](?:.*\n){11}", re.MULTILINE)
 
 
 def read(source: Source, max_samples: int | None) -> Contents:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "copy.uff"  # pyuff reads by name only
-        path.write_bytes(whole_file(source, max_samples))
+        path.write_bytes(HEADER.sub(_as_utf8, whole_file(source, max_samples)))
         stored = pyuff.UFF(str(path))
         numbers = np.flatnonzero(stored.get_set_types() == 58).tolist()
         if not numbers:
@@ -35,12 +41,35 @@ def read(source: Source, max_samples: int | None) -> Contents:
             raise spectrum_error("its functions are not of time")
         check_channels(len(numbers))
         functions = [stored.read_sets(at) for at in numbers]
+        systems = {at: stored.read_sets(at) for at in np.flatnonzero(stored.get_set_types() == 164).tolist()}
+    warnings: list[str] = []
+    for at, function in zip(numbers, functions, strict=True):
+        system = next((systems[before] for before in reversed(systems) if before < at), None)
+        function["unit"] = _unit(function, system["length"] if system else 0, warnings)
     check_samples(sum(len(function["data"]) for function in functions), max_samples)
     alike: dict[tuple[int, float], list[Any]] = {}
     for at, function in enumerate(functions):
         step = function["abscissa_inc"] if function["abscissa_spacing"] else -at - 1
         alike.setdefault((function["num_pts"], step), []).append(function)
-    return Contents([signals for members in alike.values() for signals in _table(members).signals])
+    return joined([_table(members) for members in alike.values()], warnings)
+
+
+def _as_utf8(header: re.Match[bytes]) -> bytes:
+    return header[0] if header[0].isascii() else decode(header[0]).encode()
+
+
+def _unit(function: dict[str, Any], per_metre: float, warnings: list[str]) -> str:
+    """The function's label, or else what the file's system of units gives."""
+    label = _label(function, "ordinate_axis_units_lab")
+    length = next((name for name, count in LENGTHS.items() if abs(per_metre / count - 1) < 1e-3), None)
+    per = {11: "/s", 12: "/s²"}.get(function["ordinate_spec_data_type"])
+    if not (length and per):
+        return label
+    if label and length != "m" and find_unit(label) != find_unit(length + per):
+        warnings.append(
+            f"The file's lengths are in {length}, but its label {label} was used. Check the `unit`."
+        )
+    return label or length + per
 
 
 def _is_waveform(function: dict[str, Any]) -> bool:
@@ -58,7 +87,7 @@ def _table(functions: list[dict[str, Any]]) -> Contents:
     columns = [
         Column(
             _label(function, "id1") or _label(function, "rsp_ent_name"),
-            _label(function, "ordinate_axis_units_lab"),
+            function["unit"],
             function["data"][:length],
             QUANTITIES.get(function["ordinate_spec_data_type"], "ignore"),
         )

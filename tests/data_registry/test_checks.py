@@ -33,7 +33,7 @@ def test_a_doubtful_signal_is_named(samples, facts, doubt):
     [
         NOISE,
         NOISE * 1e-25,
-        NOISE * 1e25,
+        NOISE * 1e9,
         TONE,
         (40 * TONE).round(),
         (2048 + 300 * NOISE).round(),
@@ -62,6 +62,7 @@ def test_a_dead_vibration_channel_is_named_and_left_out():
     ("samples", "cause"),
     [
         (np.ones(1000), "dead"),
+        (NOISE * 1e25, "no sensor gives"),
         (NOISE.repeat(2), "stair-stepped"),
         (NOISE[:400].repeat(100), "stair-stepped"),
         (abs(np.fft.rfft(NOISE)), "spectrum"),

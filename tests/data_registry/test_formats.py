@@ -1,9 +1,11 @@
 import io
 import json
+import os
 import subprocess
 import sys
 import zipfile
 from contextlib import suppress
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -20,7 +22,7 @@ from motorfm import InputError, read
 from motorfm.cli import main
 from motorfm.data_registry import assembly
 from motorfm.data_registry.errors import LimitError, MissingFactError
-from motorfm.data_registry.readers import tdms
+from motorfm.data_registry.readers import audio, tdms
 
 RATE, G = 2000, 9.80665
 
@@ -243,6 +245,149 @@ def test_a_stray_cell_in_a_far_corner_is_refused_before_the_sheet_is_loaded(path
     book.save(path)
     with pytest.raises(LimitError, match="XFD1048576"):
         read(path)
+
+
+@pytest.mark.parametrize(
+    ("start", "what"),
+    [
+        (b"\xff\xd8\xff\xe0", "a picture"),
+        (b"\x89PNG\r\n", "a picture"),
+        (b"RIFF1234WEBP", "a picture"),
+        (b"%PDF-1.7\n", "a PDF"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"\n<!DOCTYPE html>", "a web page"),
+        (b"\x1f\x8b\x08", "archive"),
+        (np.random.default_rng(0).bytes(2000), "none of the formats"),
+    ],
+)
+def test_what_is_no_recording_is_refused_as_what_it_is(start, what):
+    with pytest.raises(InputError, match=what):
+        read(io.BytesIO(start + b"1 2\n3 4\n" * 100), sample_rate=RATE)
+
+
+def test_matlab_4_and_hdf5_behind_a_user_block(tmp_path, noise, samples_of):
+    savemat(tmp_path / "a", {"A": noise, "Tinterval": 1 / RATE}, appendmat=False, format="4")
+    with h5py.File(tmp_path / "b", "w", userblock_size=2048) as store:
+        store["x"], store.attrs["fs"] = noise, RATE
+    for name in "ab":
+        np.testing.assert_allclose(samples_of(read(tmp_path / name)), noise, atol=1e-6)
+
+
+def test_hdf5_attributes_belong_to_their_own_dataset(path, noise):
+    with h5py.File(path, "w") as store:
+        store["a/x"], store["b/x"], store["c"] = (
+            (1000 * noise[:, 0]).astype("i2"),
+            noise[:400, 1],
+            noise[:, 2],
+        )
+        store["a/x"].attrs.update(units="g", scale_factor=0.001)
+        store["b"].attrs.update(fs=1000, unit="A")
+        store["setup/fs"] = RATE
+    groups = {group.names: group for group in read(path).groups}
+    found = {names: (group.sample_rate, group.unit, group.length) for names, group in groups.items()}
+    assert found == {("a.x",): (RATE, "m/s²", 600), ("b.x",): (1000, "A", 400), ("c",): (RATE, None, 600)}
+    np.testing.assert_allclose(groups["a.x",].read(0, 600)[0], G * noise[:, 0], atol=0.01)
+
+
+def test_sensors_of_nearly_one_length_are_cut_to_it(path, noise, samples_of):
+    savemat(path, {"left": noise[:590, 0], "right": noise[:, 1], "fs": RATE})
+    np.testing.assert_allclose(samples_of(read(path)), noise[:590, :2], atol=1e-6)
+
+
+def test_parquet_with_lists_of_samples_and_binary_metadata(path, noise, samples_of):
+    metadata = {"fs": str(RATE), b"\xff": b"\x80\x00\xfe"}
+    for columns in (dict(zip("xyz", noise.T[:, None].tolist(), strict=True)), {"acc": noise.tolist()}):
+        parquet.write_table(pa.table(columns, metadata=metadata), path)
+        np.testing.assert_allclose(samples_of(read(path)), noise, atol=1e-6)
+    parquet.write_table(pa.table({"acc": noise.T.tolist()}, metadata=metadata), path)
+    with pytest.raises(InputError, match="waveform of its own"):
+        read(path)
+
+
+@pytest.mark.parametrize(("label", "factor"), [(b"NONE ", 0.001), (b"m/s\xb2 ", 1)])
+def test_a_universal_file_takes_its_unit_from_its_label_or_its_system(path, noise, samples_of, label, factor):
+    system = pyuff.prepare_164(units_code=5, length=1000.0, force=1000.0, temp=1.0, temp_offset=0.0)
+    pyuff.UFF(str(path)).write_sets([system], "add")
+    write_uff(path, noise)
+    recording = read(io.BytesIO(path.read_bytes().replace(b" g    ", b" " + label)))
+    assert (recording.groups[0].unit, len(recording.warnings)) == ("m/s²", factor == 1)
+    np.testing.assert_allclose(samples_of(recording), factor * noise, rtol=1e-4)
+
+
+def test_a_tdms_step_is_in_the_unit_of_its_axis(path, noise):
+    with TdmsWriter(path) as writer:
+        properties = {"wf_increment": 1.0, "wf_xunit_string": "ms"}
+        writer.write_segment([ChannelObject("run", "x", noise[:, 0].copy(), properties)])
+    assert read(path).groups[0].sample_rate == 1000
+
+
+def write_stamped_tdms(path, parts, stamps):
+    with TdmsWriter(path) as writer:
+        for part, stamp in zip(parts, stamps, strict=True):
+            properties = {"wf_increment": 1 / RATE, "wf_start_time": stamp}
+            writer.write_segment([ChannelObject("run", "x", part.copy(), properties)])
+
+
+def write_stamped_lvm(path, parts, stamps):
+    header = "Time\t{:%H:%M:%S.%f}\nDelta_X\t0.0005\n***End_of_Header***\nX_Value\tx\n"
+    segments = (
+        header.format(t.item()) + "".join(f"\t{x}\n" for x in part)
+        for part, t in zip(parts, stamps, strict=True)
+    )
+    path.write_text("LabVIEW Measurement\nTime\t08:00:00.5\n" + "".join(segments))
+
+
+@pytest.mark.parametrize("write", [write_stamped_tdms, write_stamped_lvm])
+def test_segments_must_follow_on(path, noise, write):
+    start = np.datetime64("2024-03-01T23:59:59.8", "us")
+    write(path, noise.T, start + np.array([0, 300, 600], "m8[ms]"))
+    assert read(path).groups[0].length == 1800
+    write(path, noise.T, start + np.array([0, 300, 3_600_600], "m8[ms]"))
+    with pytest.raises(InputError, match=r"gap.* after 1200 samples"):
+        read(path)
+    assert read(path, end_s=0.6).groups[0].length == 1200
+
+
+@pytest.mark.parametrize(
+    ("write", "damage", "length", "warning"),
+    [
+        (write_wav, lambda data: data[:-1200], 500, "cut off"),
+        (write_wav, lambda data: data.replace(b"data\x20\x1c", b"data\0\0"), 600, "never closed"),
+        (write_tdms, lambda data: data + bytes(4096), 600, "cut off"),
+    ],
+)
+def test_a_file_that_was_never_finished_is_read_with_a_warning(path, noise, write, damage, length, warning):
+    write(path, noise)
+    recording = read(io.BytesIO(damage(path.read_bytes())))
+    assert recording.groups[0].length == length and warning in recording.warnings[0]
+
+
+def test_a_flac_of_unknown_length_is_read_whole(path, noise, samples_of):
+    soundfile.write(path, noise / 5, RATE, "PCM_24", format="FLAC")
+    data = bytearray(path.read_bytes())
+    data[22:26] = bytes(4)
+    np.testing.assert_allclose(samples_of(read(io.BytesIO(data))), noise / 5, atol=1e-6)
+    with pytest.raises(LimitError):
+        read(io.BytesIO(data), max_samples=1000)
+
+
+@pytest.mark.parametrize("name", ["Lüfter.wav", os.fsdecode(b"L\xfcfter.wav")])
+@pytest.mark.parametrize("system", ["posix", "nt"])
+def test_any_relative_name_opens(tmp_path, monkeypatch, noise, name, system):
+    monkeypatch.chdir(tmp_path)
+    write_wav(os.fsencode(name), noise)
+    real, given = soundfile.SoundFile, []
+    monkeypatch.setattr(audio, "IS_POSIX", system == "posix")
+    monkeypatch.setattr(soundfile, "SoundFile", lambda file: given.append(file) or real(os.fsencode(file)))
+    assert read(name).groups[0].length == 600
+    assert given == [os.fsencode(name) if system == "posix" else Path(name)]
+
+
+def test_fractions_of_full_scale_give_no_level_without_a_scale(path, noise):
+    soundfile.write(path, noise / 5, RATE, format="WAV")
+    recording = read(path, unit="g")
+    assert recording.groups[0].unit is None and "`scale`" in recording.warnings[0]
+    assert read(path, unit="g", scale=5).groups[0].unit == "m/s²"
 
 
 def test_too_many_channels_are_refused(read_text):

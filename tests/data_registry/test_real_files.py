@@ -7,38 +7,52 @@ from motorfm.data_registry.checks import nearly_sinusoid
 from motorfm.data_registry.errors import MissingFactError
 from motorfm.data_registry.reading import inspect
 
-CAUSES = {"uff58_psd": "spectrum", "mat73": "no waveform", "csv_current_stair": "stair-stepped"}
+CAUSES = {
+    "uff58_psd": "spectrum",
+    "mat73": "no waveform",
+    "csv_current_stair": "stair-stepped",
+    "mat_timetable": "MATLAB object of class timetable",
+    "lfs": "Git LFS pointer",
+}
 
 
 def expected(shared, *outcomes):
-    with (shared / "formats" / "expected.csv").open(encoding="utf-8") as file:
-        rows = [row for row in csv.DictReader(file) if row["outcome"] in outcomes]
-    assert rows
-    return [(shared / "formats" / row["file"], row) for row in rows]
+    found = []
+    for folder in (shared / "formats", shared / "cases" / "reading"):
+        with (folder / "expected.csv").open(encoding="utf-8") as file:
+            found += [
+                (folder / row["file"], row) for row in csv.DictReader(file) if row["outcome"] in outcomes
+            ]
+    assert found
+    return found
 
 
-def assert_as_expected(found, row):
-    assert found["refusal"] is None, row["file"]
-    assert (len(found["channels"]), found["samples"]) == (int(row["channels"]), int(row["samples"])), row[
-        "file"
-    ]
-    assert found["channels"][0]["rms"] == pytest.approx(float(row["first_channel_rms"]), rel=0.005), row[
-        "file"
-    ]
+def assert_as_expected(path, found, row):
+    channels = found["channels"]
+    if path.parent.name == "reading":
+        channels = [channel for channel in channels if channel["quantity"] == "acceleration"]
+    assert found["refusal"] is None, path.name
+    assert (len(channels), found["samples"]) == (int(row["channels"]), int(row["samples"])), path.name
+    assert channels[0]["rms"] == pytest.approx(float(row["first_channel_rms"]), rel=0.005), path.name
 
 
 def test_files_that_state_their_rate_are_read_with_no_options(shared):
     for path, row in expected(shared, "read", "read_or_needs_rate"):
-        found = inspect(path)
-        assert found["sample_rate"] == pytest.approx(float(row["sample_rate_hz"]), rel=0.001), row["file"]
-        assert_as_expected(found, row)
+        rate = float(row["sample_rate_hz"])
+        try:
+            found = inspect(path)
+        except MissingFactError:
+            assert row["outcome"] == "read_or_needs_rate", path.name
+            found = inspect(path, sample_rate=rate)
+        assert found["sample_rate"] == pytest.approx(rate, rel=0.001), path.name
+        assert_as_expected(path, found, row)
 
 
 def test_files_without_a_rate_ask_for_it(shared):
     for path, row in expected(shared, "needs_rate"):
         with pytest.raises(MissingFactError, match="`sample_rate`"):
             read(path)
-        assert_as_expected(inspect(path, sample_rate=12_000), row)
+        assert_as_expected(path, inspect(path, sample_rate=12_000), row)
 
 
 @pytest.mark.parametrize("facts", [{}, {"sample_rate": 10_000, "quantity": "current"}])

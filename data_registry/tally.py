@@ -11,10 +11,12 @@ from motorfm.data_registry.groups import BLOCK_SAMPLES, ChannelGroup, FloatArray
 FEWEST_SAMPLES = 64
 # Long enough to hold a turn of a slow shaft, so that the lull between impacts is not taken for a stop.
 LEVEL_S = 1
+# Enough samples for several of the largest buffers that a logger fills.
+STEPS_WITHIN = 1 << 15
 
 
 @dataclass
-class Survey:
+class Tally:
     """Running totals for one channel."""
 
     count: int = 0
@@ -25,6 +27,8 @@ class Survey:
     missing: int = 0
     first_missing: int = 0
     piled: dict[float, int] = field(default_factory=dict)  # samples piled up at a block's extreme, by value
+    between: int = 0  # samples at neither extreme of their block
+    lost_every: int = 0  # the spacing of sudden steps that come like clockwork
     repeats: int = 0
     stepped: int = 0  # samples in blocks that are stair-stepped
     longest_hold: int = 0
@@ -48,8 +52,8 @@ class Survey:
             self.low, self.high = min(low, self.low), max(high, self.high)
             self._add_level(block, max(-low, high) or 1)
             if low < high:
-                self._add_pile(block, low)
-                self._add_pile(block, high)
+                self.between += len(block) - self._add_pile(block, low) - self._add_pile(block, high)
+                self.lost_every = self.lost_every if self.count else _spacing_of_steps(block[:STEPS_WITHIN])
             self._add_repeats(block, low, high)
         self.count += len(block)
 
@@ -61,14 +65,15 @@ class Survey:
         self.total += mean * peak * len(block)
         self.levels.append(peak * math.sqrt(float(scaled @ scaled) / len(block)))
 
-    def _add_pile(self, block: FloatArray, extreme: float) -> None:
+    def _add_pile(self, block: FloatArray, extreme: float) -> int:
         at_extreme = block == extreme
         if (count := int(np.count_nonzero(at_extreme))) < 4:
-            return
+            return count
         # A sinusoid dwells at its peak too, but at most 2.4 times as long as on the level next to it.
         distances = np.abs(block[~at_extreme] - extreme)
         if count > 4 * np.count_nonzero(distances == distances.min()):
             self.piled[extreme] = self.piled.get(extreme, 0) + count
+        return count
 
     def _add_repeats(self, block: FloatArray, low: float, high: float) -> None:
         changes = block[1:] != block[:-1]
@@ -90,12 +95,27 @@ class Survey:
             self.stepped += len(block)
 
 
-def survey_group(group: ChannelGroup) -> list[Survey]:
-    surveys = [Survey() for _ in group.names]
+def _spacing_of_steps(block: FloatArray) -> int:
+    """A smooth signal jumps where a logger paused. An impact would ring, and a spike would return."""
+    with np.errstate(all="ignore"):
+        steps = np.abs(block[1:] - block[:-1])
+        at = np.flatnonzero(steps[1:-1] > 6 * steps.sum() / len(steps)) + 1
+    if len(at) < 6:
+        return 0
+    lone = at[steps[at] / 3 > np.maximum(steps[at - 1], steps[at + 1])]
+    if len(lone) < max(6, len(at) / 2):
+        return 0
+    # Where the signal happens to come back to the same value, a step is missing.
+    spacing = int(np.gcd.reduce(np.diff(lone)))
+    return spacing if spacing >= 16 and len(lone) * spacing > len(block) / 4 else 0
+
+
+def tally_group(group: ChannelGroup) -> list[Tally]:
+    tallies = [Tally() for _ in group.names]
     size = min(max(round(LEVEL_S * group.sample_rate), 16 * FEWEST_SAMPLES), BLOCK_SAMPLES)
     for start, stop in blocks(group.length, BLOCK_SAMPLES):
         samples = group.read(start, stop)
         for first, last in blocks(stop - start, size):
-            for survey, block in zip(surveys, samples[:, first:last], strict=True):
-                survey.add(block)
-    return surveys
+            for tally, block in zip(tallies, samples[:, first:last], strict=True):
+                tally.add(block)
+    return tallies
