@@ -22,6 +22,8 @@ from motorfm.data_registry.units import is_unit
 HEADER_WITHIN = 100
 DATES = ("time", "repaired")
 ALIASES = {"filename": "file", "file_name": "file", "samplerate": "sample_rate"}
+# What people type as the speed of a machine on a drive. It is then found in each recording.
+VARYING = re.compile(r"(vfd|vsd|drive|var\w*\.?)( speed)?|\d+ ?(-|–|\.\.+|to) ?\d+( ?rpm)?", re.IGNORECASE)
 
 Table = list[list[str]]
 
@@ -62,7 +64,7 @@ def _entries(
     path: Path, header: list[str], lines: list[tuple[int, list[str]]], decimal_comma: bool, head: str
 ) -> list[Entry]:
     if twice := sorted({name for name in header if name in KNOWN_COLUMNS and header.count(name) > 1}):
-        raise InputError(f"{head} has two columns named {twice[0]}. Rename or remove one.")
+        raise InputError(f"{head} has two columns named {twice[0]}, or meaning it. Rename or remove one.")
     dated = [at for at, name in enumerate(header) if name in DATES]
     day_first = day_comes_first(tidy(cells[at]) for _, cells in lines for at in dated if len(cells) > at)
     return [_entry(path, number, header, cells, decimal_comma, day_first) for number, cells in lines]
@@ -142,7 +144,7 @@ def _entry(
         names = {name: cell for name, cell in columns.items() if name in ("file", "asset")}
         return Entry(number, where, names, {}, f"{where} {problem}")
     for name, cell in columns.items():
-        if name not in FACTS or cell.lower() in BLANKS:
+        if name not in FACTS or cell.lower() in BLANKS or (name == "rpm" and VARYING.fullmatch(cell)):
             continue
         # A nameplate has no third decimal, so beside decimal commas 1.250 kW has a point for thousands.
         if decimal_comma and name in ("power_kw", "rated_current"):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import TypeVar
 
 from motorfm.data_registry.register import Register, place_key, place_name
@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 # Recordings of a point that are this close are one visit, such as its three directions. The worst speaks.
 VISIT = timedelta(hours=1)
+# A round takes a while, so a point is missed only after this many of its usual intervals.
+OVERDUE = 1.5
 # A recording with such a reason says nothing of the machine, and so cannot end an alarm.
 BLINDING = ("no_machine", "unfamiliar", "bad_signal")
 # Memory stays bounded: this many recordings keep all their traces, and the others what a trend needs.
@@ -94,6 +96,12 @@ class Point:
         if self.is_unknown or not self.now:
             return self.missed.time if self.missed else self.repaired and self.repaired.isoformat()
         return start_of_run(self.answers, self.action) or self.now.time
+
+    def is_overdue(self, end: datetime) -> bool:
+        """Whether the route has gone on to `end` without it, for longer than its usual interval allows."""
+        times = [time for visit in self._visits if (time := moment(visit[-1]))]
+        intervals = sorted(later - earlier for earlier, later in pairwise(times))
+        return bool(intervals) and end - times[-1] > OVERDUE * intervals[len(intervals) // 2]
 
     @property
     def urgency(self) -> tuple[float, ...]:
@@ -282,6 +290,11 @@ def _dating_warnings(assets: Sequence[Asset]) -> Iterator[str]:
     points = [(place_name(asset.name, point.name), point) for asset in assets for point in asset.points]
     if mixed := [name for name, point in points if point.results[0].time and not point.results[-1].time]:
         yield f"Recordings without a date count as the latest at {'; '.join(mixed[:10])}. Give them one."
+    end = max(
+        (time for _, point in points for time in map(moment, point.results) if time), default=datetime.min
+    )
+    if late := [name for name, point in points if point.is_overdue(end)]:
+        yield f"Left out of the latest rounds, so their state may be out of date: {'; '.join(late)}."
     for name, point in points:
         if any(d.machine.repaired and is_to_come(d.machine.repaired) for d in point.diagnoses):
             yield f"The repair of {name} lies in the future, so it is not counted."

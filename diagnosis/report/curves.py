@@ -87,7 +87,7 @@ def _signal_chart(diagnosis: Diagnosis, kinds: dict[str, list[Trace]], kind: str
 
 def _family(line: Line) -> str:
     """The name that a line shares with its harmonics: `outer race` for `outer race 2×`."""
-    return " ".join(word for word in line.name.split() if not re.search(r"[\d×±+−]", word)) or line.name
+    return next(filter(None, map(str.strip, re.split(r"\S*[\d×±+−]\S*", line.name))), line.name)
 
 
 def shaft_hz_of(diagnosis: Diagnosis) -> float | None:

@@ -114,7 +114,7 @@ class Chart {
   yRange(low, high) {
     if (this.spec.y_range) return this.spec.y_range;
     if (!high && !low) return this.isLog ? [0.1, 1] : [0, 1];
-    if (this.isLog) return [Math.max(low, high / LOG_SPAN), high * 2];
+    if (this.isLog) return [10 ** Math.floor(Math.log10(Math.max(low, high / LOG_SPAN))), high * 2];
     // Every limit that is passed shows, and the next that calls for action.
     const limits = this.spec.limits.map((limit) => limit.at * this.yFactor);
     const next = limits.find((at, index) => at > high && this.spec.limits[index].family !== "B");
@@ -146,7 +146,7 @@ class Chart {
         this.isDated
           ? { ...axis, size: 38, values: (plot, ticks) => dates(ticks), space: 75 }
           : { ...labelled, size: 24, label: this.xUnit, values: numbers, grid: { show: false } },
-        spec.is_waterfall ? { ...axis, ...rows } : { ...labelled, size: 44, label: this.yUnit, values: numbers },
+        spec.is_waterfall ? { ...axis, ...rows } : { ...labelled, size: 48, label: this.yUnit, values: numbers },
       ],
       series: [{}, ...this.series.map((series, index) => this.seriesOptions(series, index))],
       hooks: {

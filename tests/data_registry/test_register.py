@@ -51,6 +51,12 @@ def test_a_register_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
     assert (saved.rows[0].facts["power_kw"], saved.warnings) == (7.5, [])
 
 
+@pytest.mark.parametrize("speed", ["VFD", "variable", "600-1500", "600 to 1500 rpm"])
+def test_a_drives_speed_is_left_to_be_found(tmp_path, speed):
+    (row,) = route(tmp_path, "Fan/DE/a.wav", register=f"asset,rpm\nFan,{speed}\n").rows
+    assert (row.facts, row.problem) == ({"asset": "Fan", "point": "DE"}, "")
+
+
 def test_a_large_motors_power_may_have_a_point_for_thousands(tmp_path):
     (row,) = route(tmp_path, "Mill/a.wav", register="asset;kW\nMill;1.250\nFan;0,75\n").rows
     assert row.facts["power_kw"] == 1250

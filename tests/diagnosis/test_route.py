@@ -95,6 +95,12 @@ def test_a_repair_that_is_only_planned_ends_no_alarm(visit):
     assert "future" in route.warnings[0]
 
 
+def test_a_machine_that_the_latest_rounds_left_out_is_pointed_out(visit):
+    visits = [visit(day) for day in (0, 30, 60, 90)] + [visit(day, asset="fan") for day in (1, 31)]
+    (warning,) = route_of(visits).warnings
+    assert warning.endswith("out of date: fan.")
+
+
 def test_a_repair_restarts_a_baselines_alarm(visit):
     visits = [visit(day, health=2.0, alarm=True, repaired=2.5) for day in (1, 2, 3, 4)]
     assert route_of(visits).trends[0].summary.startswith("In alarm since 2025-03-04")
