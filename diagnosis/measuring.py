@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from motorfm.backbone.detector import Detection, Detector
 from motorfm.backbone.measurements.current import Current, measure_current
 from motorfm.backbone.measurements.levels import Moments, Velocity
 from motorfm.backbone.measurements.resampling import SpeedCurve
@@ -17,6 +18,7 @@ from motorfm.backbone.measurements.speed import exact_rate
 from motorfm.data_registry.groups import blocks
 from motorfm.data_registry.recording import ChannelGroup, Recording
 from motorfm.diagnosis.evidence import vibration as vibration_evidence
+from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS
 from motorfm.diagnosis.evidence.current import examine_current
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.speed import Drive, Part, Steady, left_out
@@ -34,7 +36,7 @@ PLOTTED_S = 0.2
 class Measuring:
     """How to measure."""
 
-    detector: Any = None
+    detector: Detector | None = None
     keep: Callable[[Observation], Any] | None = None  # what a head needs of a stretch's samples or spectra
     traces: bool = False
     threads: int | None = None  # at most; by default the cores that this process may use
@@ -46,7 +48,7 @@ class StretchResult:
 
     start_s: float
     end_s: float
-    detection: Any
+    detection: Detection
     evidence: Evidence
     moments: Moments
     velocity: Velocity | None
@@ -122,8 +124,15 @@ def _measure_vibration(group: ChannelGroup, drive: Drive, how: Measuring) -> Gro
 
 def _observe(group: ChannelGroup, steady: Steady, how: Measuring) -> Observation:
     stretch, machine, curve = steady.stretch, steady.machine, steady.curve
+    detection = how.detector and how.detector.detect(stretch.spectra, machine, steady.bounds_hz)
     if curve and curve.is_absolute:
-        return Observation(group, machine, stretch, None, curve.mean_hz, True, curve)
+        return Observation(group, machine, stretch, detection, curve.mean_hz, True, curve)
+    if detection:
+        # A few turns show no speed, and so cannot overrule the stated one.
+        slowest_hz, stated_hz = FEWEST_TURNS * stretch.spectra.step_hz, (machine.rpm or 0) / 60
+        shaft_hz = stated_hz if 0 < stated_hz < slowest_hz else detection.speed.hz
+        is_measured = detection.speed.is_measured and shaft_hz >= slowest_hz
+        return Observation(group, machine, stretch, detection, shaft_hz, is_measured, curve)
     if not machine.rpm or machine.rpm / 60 < 6 * stretch.spectra.step_hz:
         return Observation(group, machine, stretch, None, machine.rpm and machine.rpm / 60, False, curve)
     step_hz = stretch.spectra.fine_step_hz

@@ -86,8 +86,9 @@ def has_steady_lines(seen: Observation) -> bool:
 
 
 def why_unheard(seen: Observation) -> Reason | None:
-    """A machine shows in lines, in impacts, or in a floor that its structure has shaped."""
-    is_noise = seen.band.is_flat and seen.moments.kurtosis.max() < STEADY_KURTOSIS
+    """A machine shows in lines, in impacts, or in a floor that the network takes for a machine's."""
+    sounds_stopped = seen.detection and max(channel.running for channel in seen.detection.channels) < 0.5
+    is_noise = (sounds_stopped or seen.band.is_flat) and seen.moments.kurtosis.max() < STEADY_KURTOSIS
     if not is_noise or seen.spectra.step_hz > 1 / SHORTEST_HEARD_S or has_steady_lines(seen):
         return None
     rpm = seen.machine.rpm

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from motorfm.backbone.detector import Detection
 from motorfm.backbone.measurements.band import Band, measure_band
 from motorfm.backbone.measurements.levels import Moments, Velocity, measure_velocity, to_velocity
 from motorfm.backbone.measurements.resampling import SpeedCurve
@@ -22,7 +22,7 @@ class Observation:
     group: ChannelGroup
     machine: Machine
     stretch: Stretch
-    detection: Any
+    detection: Detection
     shaft_hz: float | None  # the best estimate
     is_speed_measured: bool
     speed_curve: SpeedCurve | None = None  # along which the stretch was resampled

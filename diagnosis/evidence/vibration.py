@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from motorfm.diagnosis.evidence.audibility import bearing_gaps, why_unheard
+from motorfm.diagnosis.evidence.found_speed import examine_found_speed
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import examine_rotor
 from motorfm.diagnosis.evidence.speed import examine_speed
@@ -15,12 +16,14 @@ def examine(seen: Observation) -> Evidence:
     if unheard and unheard.effect == "no_machine":
         return Evidence(reasons=[unheard])
     gaps = list(bearing_gaps(seen))
-    speed = {"rpm": 60 * seen.shaft_hz} if seen.shaft_hz and seen.is_speed_measured else {}
     found = combined(
-        Evidence(reasons=[unheard, *gaps] if unheard else gaps, measured=speed),
+        Evidence(reasons=[unheard, *gaps] if unheard else gaps),
+        examine_found_speed(seen),
         examine_speed(seen),
         examine_rotor(seen),
     )
+    if seen.detection and not seen.is_speed_measured:
+        found = replace(found, checked=())
     if gaps:
         found = replace(found, checked=[fault for fault in found.checked if fault != "bearing"])
     return replace(found, reasons=[*found.reasons, *unexplained(seen, found)])
