@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from motorfm.data_registry.manifest import read_manifest
     from motorfm.data_registry.reading import read
     from motorfm.data_registry.recording import Recording
-    from motorfm.diagnosis.heads.baseline_fitting import learn_baseline
+    from motorfm.diagnosis.baselines import learn_baseline
     from motorfm.diagnosis.loading import load
     from motorfm.diagnosis.result import Diagnosis
 
@@ -34,7 +34,7 @@ _HOMES = {
     "Diagnosis": "diagnosis.result",
     "InputError": "data_registry.errors",
     "Recording": "data_registry.recording",
-    "learn_baseline": "diagnosis.heads.baseline_fitting",
+    "learn_baseline": "diagnosis.baselines",
     "load": "diagnosis.loading",
     "read": "data_registry.reading",
     "read_manifest": "data_registry.manifest",

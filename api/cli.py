@@ -19,6 +19,7 @@ COMMANDS = {
     "finetune": "Fit a model to labelled recordings.",
     "baseline": "Learn what healthy looks like, from healthy recordings alone.",
     "evaluate": "Score a model, or fine-tuning itself, on labelled recordings.",
+    "export": "Copy a model for sharing, without the signals that it learned from.",
     "pretrain": "Pretrain a backbone without labels.",
     "data": "List and fetch public datasets.",
     "serve": "Serve diagnoses over REST, with a page for people.",

@@ -19,19 +19,30 @@ from motorfm.data_registry.writing import reserved, written_whole
 SHIPPED = Path(__file__).with_name("pretrained")
 WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "README.md"
 REPORT, WINDOWS = "report.html", "windows.safetensors"
-EXTRAS = (REPORT, WINDOWS, "curves.png", "log.jsonl")
+EXTRAS = (REPORT, "curves.png", "log.jsonl")
+TUNED = "tuned."
+# What a fine-tuned model or a baseline adds to the tensors of its backbone.
+LEARNED = (TUNED, "finetuned.", "familiarity.", "baseline.", "usual_spectrum.")
+EXPORT_NOTE = (
+    "This is an export. It has none of the windows that it learned from, so it runs only on a motorfm that "
+    "reads recordings as the one that made it did. For a later one, export the original again."
+)
 # All that motorfm writes into a checkpoint, and what a file manager leaves there.
-OWN_FILES = {WEIGHTS, CONFIG, CARD, *EXTRAS, ".DS_Store", "Thumbs.db"}
+OWN_FILES = {WEIGHTS, CONFIG, CARD, WINDOWS, *EXTRAS, ".DS_Store", "Thumbs.db"}
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`files` are extras to save, such as a report."""
+    """`files` are extras to save, such as a report.
+
+    `windows` are the signals that it learned from. They are seldom needed, so they stay on the disk.
+    """
 
     config: Config
     tensors: dict[str, np.ndarray]
     card: str = ""
     files: dict[str, bytes] = field(default_factory=dict)
+    windows: bytes | Path | None = field(default=None, repr=False)
 
     @property
     def backbone(self) -> BackboneConfig:
@@ -41,6 +52,32 @@ class Checkpoint:
     def under(self, prefix: str) -> dict[str, np.ndarray]:
         """The tensors whose names start with `prefix`, without it."""
         return {name.removeprefix(prefix): t for name, t in self.tensors.items() if name.startswith(prefix)}
+
+    def pretrained_tensors(self) -> dict[str, np.ndarray]:
+        return {name: tensor for name, tensor in self.tensors.items() if not name.startswith(LEARNED)}
+
+    def read_windows(self) -> bytes:
+        if not isinstance(self.windows, Path):
+            return self.windows or b""
+        try:
+            packed = self.windows.read_bytes()
+        except OSError as error:
+            raise damaged(self.windows.parent, error) from error
+        if hashlib.sha256(packed).hexdigest() != self.config["windows_sha256"]:
+            raise damaged(self.windows.parent, ValueError(f"{WINDOWS} does not match its checksum"))
+        return packed
+
+    def exported(self) -> "Checkpoint":
+        """For sharing: without the signals that it learned from, or anything that names their files."""
+        if not isinstance(self.config, LearnedConfig):
+            return self
+        config = self.config.model_copy(update={"windows_sha256": None, "warnings": []})
+        card = "\n\n".join(
+            part for part in self.card.split("\n\n") if part.strip() not in self.config.warnings
+        )
+        return Checkpoint(
+            config, self.tensors, card if EXPORT_NOTE in card else f"{card.strip()}\n\n{EXPORT_NOTE}\n"
+        )
 
     def weights(self) -> bytes:
         return safetensors.numpy.save({name: np.asarray(t, order="C") for name, t in self.tensors.items()})
@@ -82,12 +119,12 @@ def save(checkpoint: Checkpoint, folder: str | os.PathLike[str], force: bool = F
     """Write the folder whole or not at all."""
     weights = checkpoint.weights()
     stamp = {"format_version": FORMAT_VERSION, "sha256": hashlib.sha256(weights).hexdigest()}
-    config = json.dumps(stamp | checkpoint.config.model_dump(mode="json"), indent=1, ensure_ascii=False)
-    files = checkpoint.files | {
-        WEIGHTS: weights,
-        CONFIG: f"{config}\n".encode(),
-        CARD: checkpoint.card.encode(),
-    }
+    stored, files = stamp | checkpoint.config.model_dump(mode="json"), dict(checkpoint.files)
+    if checkpoint.windows:
+        files[WINDOWS] = checkpoint.read_windows()
+        stored["windows_sha256"] = hashlib.sha256(files[WINDOWS]).hexdigest()
+    config = json.dumps(stored, indent=1, ensure_ascii=False)
+    files |= {WEIGHTS: weights, CONFIG: f"{config}\n".encode(), CARD: checkpoint.card.encode()}
     with destination(Path(folder), force), written_whole(Path(folder)) as draft:
         draft.mkdir(parents=True)
         for name, content in files.items():
@@ -108,7 +145,9 @@ def load(folder: str | os.PathLike[str] | None = None) -> Checkpoint:
             raise ValueError(f"{WEIGHTS} does not match its checksum")
         card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
         files = {name: (folder / name).read_bytes() for name in EXTRAS if (folder / name).is_file()}
-        return Checkpoint(parse_config(stored), safetensors.numpy.load(weights), card, files)
+        has_windows = stored.get("windows_sha256") and (folder / WINDOWS).is_file()
+        windows = (folder / WINDOWS).absolute() if has_windows else None
+        return Checkpoint(parse_config(stored), safetensors.numpy.load(weights), card, files, windows)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:

@@ -40,17 +40,25 @@ class BackboneConfig(Stored):
     data: list[DataSource] = []
     calibration: dict[str, float] = {}  # every limit and prior that was fitted for these weights
 
+    @property
+    def detects(self) -> bool:
+        """Whether it finds speeds and defects itself. Where it does not, the shipped backbone does."""
+        return self.architecture == "detector" and "vibration" in self.heads
+
 
 class LearnedConfig(Stored):
     """A fine-tuned model or a baseline. Its checkpoint also has its backbone's tensors, under their names."""
 
     kind: Literal["finetuned", "baseline"]
     backbone: BackboneConfig
+    view_version: int  # of what its head reads, which may be newer than what its backbone does
     head: dict[str, Any]  # validated by the head of that kind
     summary: str = ""
     warnings: list[str] = []
     scores: dict[str, Any] | None = None
     trained_on: list[str] = []  # fingerprints
+    windows_sha256: str | None = None
+    is_refitted: bool = Field(False, exclude=True)  # in memory, since its stored view is gone
 
 
 Config = BackboneConfig | LearnedConfig

@@ -122,6 +122,11 @@ def _measure_vibration(group: ChannelGroup, drive: Drive, how: Measuring) -> Gro
     return GroupResult(group, replace(found, levels=levels, traces=traces), results)
 
 
+def observe_whole(group: ChannelGroup, machine: Machine, how: Measuring) -> Observation:
+    """A group of a few seconds as one stretch, with no rule applied."""
+    return _observe(group, Drive(machine, None, None).steady(group, Part((0, group.length))), how)
+
+
 def _observe(group: ChannelGroup, steady: Steady, how: Measuring) -> Observation:
     stretch, machine, curve = steady.stretch, steady.machine, steady.curve
     detection = how.detector and how.detector.detect(stretch.spectra, machine, steady.bounds_hz)

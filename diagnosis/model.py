@@ -1,46 +1,62 @@
 """A loaded checkpoint of any kind, and the one path from a recording to its diagnosis."""
 
-from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from motorfm.backbone import checkpoint as checkpoints
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.encoder import Encoder
-from motorfm.backbone.view1.views import VIEW_VERSION
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.reading import naming
 from motorfm.data_registry.recording import FloatArray, Recording
+from motorfm.diagnosis.compatibility import detecting, learned_head, measuring_of, runnable
 from motorfm.diagnosis.features import Extractor, Reading, stretched
-from motorfm.diagnosis.heads.baseline import BaselineJudge
-from motorfm.diagnosis.heads.finetuned import FinetunedJudge
+from motorfm.diagnosis.heads.channels import Knowledge
+from motorfm.diagnosis.heads.finetuned import FinetunedHead
 from motorfm.diagnosis.heads.pretrained import PretrainedJudge
-from motorfm.diagnosis.measuring import Measurements, Measuring, measure
+from motorfm.diagnosis.measuring import Measurements, measure
 from motorfm.diagnosis.opinion import as_examination, as_prediction, with_bearing_rules
+from motorfm.diagnosis.prediction import Prediction
+from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.result import Diagnosis
 from motorfm.diagnosis.verdict import conclude
 
-HEADS: dict[str, Callable[[Checkpoint], Any]] = {
-    "backbone": PretrainedJudge,
-    "finetuned": FinetunedJudge,
-    "baseline": BaselineJudge,
-}
+
+@dataclass(frozen=True)
+class Refitted(Reason):
+    effect = "note"
+    text = (
+        "The model was saved by a motorfm that read recordings differently, so it was fitted anew from the "
+        "windows that it keeps. Its folder is unchanged."
+    )
+
+
+@dataclass(frozen=True)
+class AnsweredByShipped(Reason):
+    effect = "note"
+    text = "This backbone cannot name faults without labels, so the shipped model named them."
 
 
 class Model:
     """Safe to share between threads."""
 
     def __init__(self, checkpoint: Checkpoint, name: str) -> None:
-        if checkpoint.backbone.view_version > VIEW_VERSION:
-            raise InputError(f"{name} was saved by a newer motorfm. Upgrade motorfm to open it.")
-        self.checkpoint, self.name = checkpoint, name
+        self.checkpoint = checkpoint = runnable(checkpoint, name)
+        self.name, self.sha256 = name, checkpoint.sha256()
         self.kind: str = checkpoint.config.kind
-        self.sha256 = checkpoint.sha256()
-        self.extractor = Extractor(Encoder(checkpoint), checkpoint.backbone.architecture)
         self.threads: int | None = None  # at most, for a long recording; by default the usable cores
-        self._head = HEADS[self.kind](checkpoint)
+        judge = detecting(checkpoint)
+        self.measuring = measuring_of(judge)
+        self.extractor = Extractor(Encoder(checkpoint), checkpoint.backbone.architecture)
+        self._judges = Extractor(Encoder(judge), judge.backbone.architecture)
+        self._pretrained = PretrainedJudge(judge)
+        self._learned = learned_head(checkpoint, self.measuring, self._pretrained_prediction)
+        self.knows = self._learned.knows if self._learned else Knowledge()
+        self.notes: list[Reason] = [Refitted()] if getattr(checkpoint.config, "is_refitted", False) else []
+        if judge is not checkpoint and self.kind != "finetuned":
+            self.notes.append(AnsweredByShipped())
 
     def __repr__(self) -> str:
         return f"<motorfm {self.kind} model {self.name!r}>"
@@ -50,23 +66,26 @@ class Model:
         return self.conclude(self.measure(recording, traces))
 
     def measure(self, recording: Recording, traces: bool = False) -> Measurements:
-        keep = getattr(self._head, "keep", None)
         with naming(_name(recording)):
-            return measure(recording, Measuring(None, keep, traces, self.threads))
+            keep = self._learned and self._learned.keeper(recording)
+            return measure(recording, replace(self.measuring, keep=keep, traces=traces, threads=self.threads))
 
-    def conclude(self, measured: Measurements | Reading) -> Diagnosis:
-        if isinstance(measured, Reading):
-            reading, measured = measured, self.measure(measured.recording)
-        else:
-            reading = Reading(measured.recording, self.extractor)
+    def conclude(self, measured: Measurements) -> Diagnosis:
         with naming(_name(measured.recording)):
-            measured = with_bearing_rules(measured, reading)
-            if hasattr(self._head, "predict"):
-                prediction = self._head.predict(measured)
-            else:
-                opinion = self._head.opinion(reading, as_examination(measured.evidence))
-                prediction = as_prediction(opinion, self.kind != "backbone")
+            measured = with_bearing_rules(measured, Reading(measured.recording, self._judges))
+            prediction = (self._learned.predict if self._learned else self._pretrained_prediction)(measured)
+        prediction = replace(prediction, reasons=[*prediction.reasons, *self.notes])
         return conclude(measured, prediction, self.name, self.sha256)
+
+    def _pretrained_prediction(self, measured: Measurements) -> Prediction:
+        reading = Reading(measured.recording, self._judges)
+        return as_prediction(self._pretrained.opinion(reading, as_examination(measured.evidence)), False)
+
+    def probabilities(self, recording: Recording) -> dict[str, float]:
+        """Of each class that a fine-tuned model was taught."""
+        if not isinstance(self._learned, FinetunedHead):
+            raise InputError(f"{self.name} is not fine-tuned, so it has no classes of its own.")
+        return self._learned.probabilities(self.measure(recording))
 
     def embed(self, recording: Recording) -> FloatArray:
         """Shape (windows, channels, features). The phases of a current count as one channel."""

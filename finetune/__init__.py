@@ -2,5 +2,6 @@
 
 from motorfm.finetune.evaluation import evaluate
 from motorfm.finetune.fitting import fit
+from motorfm.finetune.sisters import move
 
-__all__ = ["evaluate", "fit"]
+__all__ = ["evaluate", "fit", "move"]

@@ -5,6 +5,8 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,16 @@ from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.labels import LEVELS
 from motorfm.data_registry.manifest import Manifest, likely_typos, rows_of
 from motorfm.data_registry.recording import ChannelGroup, Recording
+from motorfm.data_registry.spelling import key
+from motorfm.diagnosis.heads.lessons import unpack
 from motorfm.diagnosis.loading import load
 from motorfm.diagnosis.model import Model
+from motorfm.finetune.confounds import giveaways
 from motorfm.finetune.holdout import fold_models, outcomes_of
-from motorfm.finetune.labelling import Case, label_cases, require_column
+from motorfm.finetune.labelling import CLASS, Case, label_cases, require_column, with_takes
+from motorfm.finetune.overlaps import overlapping
 from motorfm.finetune.scores import Outcome, Scores, macro_recall, score, unscored
 from motorfm.finetune.splits import cross_validation, leave_one_out
-from motorfm.finetune.survey import giveaways
 from motorfm.finetune.trainer import Recipe, Trainer
 
 Folds = Iterable[tuple[Model, list[Case]]]
@@ -36,6 +41,7 @@ class Evaluation:
     by_noise: Sweep  # by signal-to-noise ratio in decibels
     warnings: list[str]
     model: Model  # the one that was scored, or the last fold's
+    manifest: Manifest
     cases: list[Case]
     outcomes: list[Outcome]
 
@@ -64,7 +70,14 @@ class Evaluation:
 
         sweeps = {"label fraction": self.by_fraction, "signal-to-noise ratio, dB": self.by_noise}
         return render_evaluation(
-            self.model, self.cases, self.outcomes, self.scores, self.lines(), self.warnings, sweeps
+            self.model,
+            self.manifest,
+            self.cases,
+            self.outcomes,
+            self.scores,
+            self.lines(),
+            self.warnings,
+            sweeps,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -75,21 +88,25 @@ class Evaluation:
 
 def evaluate(
     manifest: Manifest,
+    labels: Iterable[Any] | None = None,
     *,
     model: Model | str | os.PathLike[str] | None = None,
     group: str | None = None,
     label: str | None = None,
+    healthy: str | Sequence[str] = (),
     fractions: Sequence[float] = (),
     noise_db: Sequence[float] = (),
     seeds: int = 3,
     backbone: str | os.PathLike[str] | None = None,
     unfreeze: int = 3,
+    **facts: Any,
 ) -> Evaluation:
     """Score `model`, or else cross-validate fine-tuning, leaving out one value of `group` at a time.
 
     `fractions` of the labels, and white noise at `noise_db` under the signal, are swept `seeds` times.
     """
-    rows, fractions, noise_db = rows_of(manifest), np.ravel(fractions).tolist(), np.ravel(noise_db).tolist()
+    rows, label = rows_of(manifest, labels, **facts), label if labels is None else "label"
+    fractions, noise_db = np.ravel(fractions).tolist(), np.ravel(noise_db).tolist()
     model = model if model is None or isinstance(model, Model) else load(model)
     if group:
         require_column(rows, group)
@@ -104,10 +121,12 @@ def evaluate(
     if model:
         if fractions:
             raise InputError("A sweep of label fractions trains new models, so leave out --model.")
-        own = tuple(model.checkpoint.config.model_dump().get("head", {}).get("levels", LEVELS))
-        label = label or (None if own == LEVELS else own[0])
-    levels, cases = label_cases(rows, label)
-    labelled = [case for case in cases if case.path]
+        # A model of classes that are not known to be faults finds them as it did in training.
+        own = _levels(model)
+        label = label or (None if own in (LEVELS, (CLASS,)) else own[0])
+        label = label or (CLASS if own == (CLASS,) and CLASS in rows[0].columns else None)
+    levels, cases = label_cases(rows, label, healthy)
+    labelled, overlaps = with_takes([case for case in cases if case.path])
     if not labelled:
         raise InputError(f"No row has a label in {', '.join(levels)}, so there is nothing to score against.")
     by_fraction: Sweep = defaultdict(list)
@@ -115,15 +134,16 @@ def evaluate(
     if model:
         unseen, warnings = _unseen(model, labelled, levels)
         folds: Folds = [(model, unseen)]
-        title = "recordings that the model did not train on"
+        title = "recordings whose labels the model did not train on"
     else:
-        recipe, trainer = Recipe(unfreeze=unfreeze), Trainer(levels, labelled, backbone, 0)
+        recipe = Recipe(unfreeze=unfreeze)
+        trainer = Trainer(levels, labelled, backbone, recipe, [case for case in cases if not case.path])
         split = leave_one_out(labelled, group) if group else cross_validation(labelled, 0)
         if not split.folds:
             raise InputError(
                 f"Nothing can be scored, since no {split.by} can be left out with two classes left to learn."
             )
-        folds, warnings = fold_models(trainer, split, recipe), trainer.survey.warnings
+        folds, warnings = fold_models(trainer, split, recipe), trainer.common.warnings
         title = f"{len(split.folds)} folds, split by {split.by}"
         for fraction in sorted(set(fractions)):
             for seed in range(seeds):
@@ -151,31 +171,57 @@ def evaluate(
         by_group,
         dict(by_fraction),
         dict(by_noise),
-        [*likely_typos(rows), *warnings, *unscored(labelled, outcomes)],
+        [*likely_typos(rows), *overlaps, *warnings, *_heard(scored, labelled), *unscored(labelled, outcomes)],
         scored,
+        manifest,
         cases,
         outcomes,
     )
 
 
+def _levels(model: Model) -> tuple[str, ...]:
+    return tuple(model.checkpoint.config["head"]["levels"]) if model.kind == "finetuned" else LEVELS
+
+
+def _heard(model: Model, labelled: list[Case]) -> list[str]:
+    """A warning if pretraining heard these files, or others from their folder or their public dataset."""
+    data = [source for source in model.checkpoint.backbone.data if not source.simulated]
+    marks = {mark for case in labelled for mark in case.fingerprints}
+    folders = {key(part) for case in labelled for row in case.rows for part in row.path.parent.parts[-2:]}
+    heard = [
+        name
+        for source in data
+        for name in [PurePath(source.source.removesuffix("/manifest.csv")).stem]
+        if key(name) in folders or not marks.isdisjoint(source.fingerprints)
+    ]
+    return [
+        f"The backbone heard {name} in pretraining, without its fault labels, so this machine is not "
+        "new to it. Expect less on one that is."
+        for name in dict.fromkeys(heard)
+    ]
+
+
 def _unseen(model: Model, labelled: list[Case], levels: tuple[str, ...]) -> tuple[list[Case], list[str]]:
     """The cases to score, and warnings. Other parts of a recording that was trained on are left out too."""
-    config = model.checkpoint.config.model_dump()
-    config |= config.get("head", {})
-    if levels != (own := tuple(config.get("levels", LEVELS))) and len(levels) != len(own):
+    if levels != (own := _levels(model)) and len(levels) != len(own):
         raise InputError(
             f"The model answers {', '.join(own)}, so it cannot be scored on {', '.join(levels)}."
         )
-    warnings, trained_on = giveaways(labelled), set(config.get("trained_on", ()))
+    warnings, trained_on = giveaways(labelled), set(getattr(model.checkpoint.config, "trained_on", ()))
     seen = {case.take for case in labelled if trained_on and not trained_on.isdisjoint(case.fingerprints)}
+    kept = (
+        [window.recording() for window in unpack(model.checkpoint.read_windows())]
+        if model.checkpoint.windows
+        else []
+    )
+    pairs = overlapping(chain(kept, (case.read() for case in labelled))) if kept else ()
+    seen |= {labelled[one - len(kept)].take for one, other in pairs if other < len(kept) <= one}
     unseen = [case for case in labelled if case.take not in seen]
     if not unseen:
         raise InputError("The model trained on all of these. Give other recordings, or leave out --model.")
     if seen:
         warnings.append(f"{len(seen)} recordings that the model trained on were left out of the score.")
     if model.kind != "finetuned":
-        if unknown := sum("rpm" not in case.rows[0].facts for case in unseen):
-            warnings.append(f"{unknown} rows give no rpm, without which most faults cannot be looked for.")
         # These models never answer a severity.
         unseen = [replace(case, path=case.path[: LEVELS.index("severity")]) for case in unseen]
     return unseen, warnings

@@ -1,25 +1,28 @@
 """`fit`: from a manifest to a scored model."""
 
 import os
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from motorfm.backbone.checkpoint import Checkpoint
-from motorfm.backbone.configs import LearnedConfig
+from motorfm.backbone.checkpoint import REPORT, Checkpoint
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.manifest import Manifest, likely_typos, rows_of
+from motorfm.diagnosis.heads.finetuned import FinetunedConfig
+from motorfm.diagnosis.heads.lessons import pack
 from motorfm.diagnosis.model import Model
 from motorfm.finetune import scores
+from motorfm.finetune.card import model_card
 from motorfm.finetune.holdout import cross_validate, outcomes_of
-from motorfm.finetune.labelling import Case, keep_fraction, label_cases, spelt
+from motorfm.finetune.labelling import Case, keep_fraction, label_cases, with_takes
 from motorfm.finetune.scores import Outcome
 from motorfm.finetune.search import search
 from motorfm.finetune.splits import cross_validation, linked
 from motorfm.finetune.trainer import Recipe, Trainer
 
-REPORT = "report.html"
 FEWEST_SCORED = 4
 TOO_FEW = (
     f"There are too few recordings to score. That takes {FEWEST_SCORED} that can be held out, from classes "
@@ -29,73 +32,87 @@ TOO_FEW = (
 
 def fit(
     manifest: Manifest,
+    labels: Iterable[Any] | None = None,
     *,
     backbone: str | os.PathLike[str] | None = None,
     label: str | None = None,
+    healthy: str | Sequence[str] = (),
     label_fraction: float = 1.0,
     unfreeze: int = 3,
     seed: int = 0,
     tune: float = 0,
     tune_state: str | os.PathLike[str] | None = None,
     score: bool = True,
+    **facts: Any,
 ) -> Model:
-    """Fit a model to a manifest's hierarchy, or to its column `label`.
+    """Fit a model to a manifest's hierarchy, to its column `label`, or to `labels`, one for each recording.
 
-    `tune` is a budget in seconds for a search of settings, which resumes from the file `tune_state`.
-    With `score`, the model is scored on held-out recordings and its folder gets a report.
+    `healthy` names the classes that are, where their names do not say so. `tune` is a budget in seconds for
+    a search of settings, which resumes from the file `tune_state`. With `score`, the model is scored on
+    held-out recordings and its folder gets a report.
     """
     if not 0 <= tune < np.inf:
         raise InputError(f"The tuning budget must be a number of seconds, 0 or more, not {tune:g}.")
-    recipe = Recipe(unfreeze=unfreeze, seed=seed)
-    rows = rows_of(manifest)
-    levels, cases = label_cases(rows, label)
-    labelled = [case for case in cases if case.path]
+    recipe = usual = Recipe(unfreeze=unfreeze, seed=seed)
+    rows = rows_of(manifest, labels, **facts)
+    levels, cases = label_cases(rows, label if labels is None else "label", healthy)
+    labelled, overlaps = with_takes([case for case in cases if case.path])
     training = keep_fraction(labelled, label_fraction, seed)
-    trainer = Trainer(levels, training, backbone, seed)
+    trainer = Trainer(levels, training, backbone, recipe, [case for case in cases if not case.path])
     used, total = (len({case.take for case in among}) for among in (training, labelled))
     summary = [f"Trained on {used} of {total} labelled recordings ({100 * used / total:.0f} %)."]
     if tune:
         recipe, outcome = search(trainer, recipe, tune, Path(tune_state) if tune_state else None)
         summary.append(outcome)
     model = trainer.train(recipe)
-    config, files = model.checkpoint.config.model_dump(), {}
-    warnings = [*likely_typos(rows), *trainer.survey.warnings, *(row.problem for row in rows if row.problem)]
-    if all(config["head"]["faulty"]):
-        warnings.append(
-            "No class is healthy, so the model can only choose among faults. Label healthy recordings too."
-        )
+    head = FinetunedConfig(**model.checkpoint.config["head"])
+    warnings = [*likely_typos(rows), *overlaps, *trainer.common.warnings, *_class_warnings(head)]
+    warnings += [row.problem for row in rows if row.problem]
+    summary += _remarks(head, recipe)
+    found, files = None, {}
     if score:
         from motorfm.finetune.report import render_evaluation
 
         outcomes, split = _held_out(model, trainer, labelled, recipe, label_fraction, backbone)
-        found = (
-            scores.score(outcomes, levels, split)
-            if len({o.case.take for o in outcomes}) >= FEWEST_SCORED
-            else None
-        )
+        if len({outcome.case.take for outcome in outcomes}) >= FEWEST_SCORED:
+            found = scores.score(outcomes, levels, split)
         summary += [*found.lines(), *scores.unscored(labelled, outcomes)] if found else [TOO_FEW]
-        if found and recipe != Recipe(unfreeze=unfreeze, seed=seed) and len(training) == len(labelled):
+        if found and recipe != usual and len(training) == len(labelled):
             summary.append(
                 "The settings were chosen on these same recordings, so the score is a little hopeful."
             )
-        config["scores"] = found and asdict(found)
-        files[REPORT] = render_evaluation(model, cases, outcomes, found, summary, warnings).encode()
-    if config["head"]["calibration"]["fitted_on"] == "simulation":
-        summary.append("With one recording per class, confidence is calibrated on simulated tasks.")
-    config |= {
+        files[REPORT] = render_evaluation(model, manifest, cases, outcomes, found, summary, warnings).encode()
+    told = {
         "summary": "\n".join(summary),
         "warnings": warnings,
+        "scores": found and asdict(found),
         "trained_on": sorted({mark for case in training for mark in case.fingerprints}),
     }
-    return Model(
-        Checkpoint(
-            LearnedConfig(**config),
-            model.checkpoint.tensors,
-            _card(config | config["head"] | config["backbone"]),
-            files,
-        ),
-        model.name,
-    )
+    config = model.checkpoint.config.model_copy(update=told)
+    stored = Checkpoint(config, model.checkpoint.tensors, model_card(config), files, pack(trainer.windows))
+    return Model(stored, model.name)
+
+
+def _class_warnings(head: FinetunedConfig) -> list[str]:
+    if all(head.faulty):
+        return [
+            "No class is healthy, so the model can only choose among faults. Label healthy recordings too."
+        ]
+    if not any(head.faulty):
+        return [
+            "No class is known to be healthy, so the model names a class and calls for no repair itself. "
+            "If one is, name it with --healthy."
+        ]
+    return []
+
+
+def _remarks(head: FinetunedConfig, recipe: Recipe) -> list[str]:
+    if head.calibration.fitted_on == "simulation":
+        untuned = ", and no layer is tuned" * bool(recipe.unfreeze)
+        return [f"With one recording per class, confidence is calibrated on simulated tasks{untuned}."]
+    if head.tuned_layers:
+        return [f"The first {head.tuned_layers} layers were tuned, and held-out recordings showed no loss."]
+    return ["Tuned layers did worse on held-out recordings, so they were not kept."] * bool(recipe.unfreeze)
 
 
 def _held_out(
@@ -115,22 +132,5 @@ def _held_out(
             return outcomes_of(
                 model, unseen
             ), "the labelled recordings that were left out, split by recording"
-        trainer = Trainer(trainer.levels, labelled, backbone, recipe.seed)
+        trainer = Trainer(trainer.levels, labelled, backbone, recipe)
     return cross_validate(trainer, split, recipe, fraction), f"{len(split.folds)} folds, split by {split.by}"
-
-
-def _card(config: dict) -> str:
-    channels = "; ".join(f"{c['modality']} {', '.join(c['names'])}" for c in config["channels"])
-    sources = "\n".join(
-        f"- {entry['source']}: {entry.get('terms') or 'terms not stated'}" for entry in config["data"]
-    )
-    classes = "\n".join(f"- {spelt(tuple(path))}" for path in config["classes"][-1])
-    parts = [
-        "# A fine-tuned motorfm model",
-        f"It reads {channels}, and answers {', '.join(config['levels'])}.",
-        f"```text\n{config['summary']}\n```",
-        *config["warnings"],
-        f"## Classes\n{classes}",
-        f"## Data that its backbone was pretrained on\n{sources}",
-    ]
-    return "\n\n".join(parts) + "\n"

@@ -8,16 +8,19 @@ from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from motorfm.data_registry.errors import InputError
-from motorfm.data_registry.labels import BLANKS, HEALTHY, LEVELS
+from motorfm.data_registry.labels import BLANKS, FAULTY, HEALTHY, LEVELS, NAMES_A_FAULT, NO, means_healthy
 from motorfm.data_registry.manifest import Row, cases, read_case
 from motorfm.data_registry.provenance import fingerprint
 from motorfm.data_registry.recording import Recording
 from motorfm.data_registry.spelling import key, quoted, suggestion
-from motorfm.diagnosis.heads.hierarchy import Hierarchy, Path
+from motorfm.diagnosis.heads.hierarchy import Hierarchy, Path, padded, spelt
+from motorfm.finetune.overlaps import overlapping
 
 WELL_KNOWN = ("healthy", "normal", "bearing", "unbalance", "misalignment", "looseness", "inner", "outer")
+CLASS = "class"
 MOST_CLASSES = 500
 FEW_RECORDINGS = 12
 
@@ -29,10 +32,7 @@ class Case:
     rows: tuple[Row, ...]
     path: Path
     state: str | None
-
-    @property
-    def take(self) -> str:
-        return self.rows[0].take
+    take: str  # names the continuous recording that it is part of
 
     @property
     def source(self) -> str:
@@ -56,10 +56,23 @@ def require_column(rows: Sequence[Row], name: str) -> None:
         raise InputError(f"The manifest has no column {quoted(name)}.{hint}")
 
 
-def label_cases(rows: Sequence[Row], label: str | None) -> tuple[tuple[str, ...], list[Case]]:
+def label_cases(
+    rows: Sequence[Row], label: str | None, healthy: str | Sequence[str] = ()
+) -> tuple[tuple[str, ...], list[Case]]:
     """The levels, and every case. One with no usable label has an empty path."""
     if label:
         require_column(rows, label)
+    rows = _with_healthy(rows, label, [healthy] if isinstance(healthy, str) else healthy)
+    if not _says_what_is_faulty(rows):
+        if not label:
+            names = [row.columns.get(CLASS) or spelt(tuple(map(row.labels.get, LEVELS[1:]))) for row in rows]
+            rows = [
+                replace(r, columns=r.columns | {CLASS: name}) for r, name in zip(rows, names, strict=True)
+            ]
+        label = label or CLASS
+        rows = [
+            replace(row, labels={n: word for n, word in row.labels.items() if n != "state"}) for row in rows
+        ]
     levels, spellings = (label,) if label else LEVELS, dict[str, str]()
     labelled = []
     for members in cases(rows):
@@ -68,7 +81,7 @@ def label_cases(rows: Sequence[Row], label: str | None) -> tuple[tuple[str, ...]
         # The manifest's reader moves the fault "healthy" to the state.
         if label and key(label) == "fault" and state == "healthy":
             path = (state,)
-        labelled.append(Case(tuple(members), path, state))
+        labelled.append(Case(tuple(members), path, state, members[0].take))
     _refuse_slips(labelled, levels)
     paths = {case.path for case in labelled}
     if len(paths) > MOST_CLASSES:
@@ -78,6 +91,48 @@ def label_cases(rows: Sequence[Row], label: str | None) -> tuple[tuple[str, ...]
     filled = {path: _filled(path, paths) for path in paths}
     known = {path: _known_part(whole, set(filled.values())) for path, whole in filled.items()}
     return levels, [replace(case, path=known[case.path]) for case in labelled]
+
+
+def _with_healthy(rows: Sequence[Row], label: str | None, names: Sequence[str]) -> list[Row]:
+    """Rows of a class that is named healthy, by `names` or by its own name, get that state."""
+    columns = [key(label)] if label else [CLASS, "fault"]
+    classes = [{key(row.columns.get(name, "")) for name in columns} - {""} for row in rows]
+    known, wanted = set().union(*classes), set(map(key, names))
+    if missing := sorted(name for name in wanted - known if not means_healthy(name) and name not in NO):
+        hint = suggestion(missing[0], known) or f" The classes are {', '.join(sorted(known)[:12])}."
+        raise InputError(f"No class is named {quoted(missing[0])}, so it cannot be the healthy one.{hint}")
+    nothing = NO if label and NAMES_A_FAULT.search(key(label)) else {"none"}
+    unstated = {name for name in known if label and (means_healthy(name) or name in nothing)}
+    return [
+        replace(row, labels={"state": "healthy"})
+        if own & wanted or (own & unstated and "state" not in row.labels)
+        else row
+        for row, own in zip(rows, classes, strict=True)
+    ]
+
+
+def _says_what_is_faulty(rows: Sequence[Row]) -> bool:
+    """Any name in a fault column or on a folder reads as a fault. That holds only beside a healthy class."""
+    faults = {row.labels["fault"] for row in rows if "fault" in row.labels}
+    return (
+        any(row.labels.get("state") == "healthy" for row in rows)
+        or any(row.columns.get("state") and CLASS not in row.columns for row in rows)
+        or all(name in (*FAULTY, "bearing", "gear") or NAMES_A_FAULT.search(name) for name in faults)
+    )
+
+
+def with_takes(listed: Sequence[Case]) -> tuple[list[Case], list[str]]:
+    """The cases, with one take for those whose samples overlap, and a warning if any were not known to."""
+    takes = DisjointSet([case.take for case in listed])
+    count = takes.n_subsets
+    for one, other in overlapping(case.read() for case in listed):
+        takes.merge(listed[one].take, listed[other].take)
+    joined = [replace(case, take=takes[case.take]) for case in listed]
+    warning = (
+        f"Some files overlap, so these {count} are only {takes.n_subsets} separate recordings. "
+        "Those that overlap are kept on one side of every split."
+    )
+    return joined, [warning] * (takes.n_subsets < count)
 
 
 def _refuse_slips(labelled: Sequence[Case], levels: tuple[str, ...]) -> None:
@@ -175,25 +230,15 @@ def _priors(stage: Sequence[Path], training: Sequence[Case], levels: int) -> lis
     return [1 + FEW_RECORDINGS / max(counts[path], 1) for path in stage]
 
 
-def padded(path: Path, levels: int) -> Path:
-    return path + (None,) * (levels - len(path))
-
-
-def spelt(path: Path) -> str:
-    return " / ".join(word for word in path if word)
-
-
-def faulty_classes(hierarchy: Hierarchy, training: Sequence[Case]) -> list[bool]:
-    """Which classes call for a repair: by their rows' state, or else because another is named healthy."""
+def class_states(hierarchy: Hierarchy, training: Sequence[Case]) -> tuple[list[bool], list[bool]]:
+    """Which classes are healthy, and which call for a repair: by their rows, or beside a healthy one."""
     states = defaultdict(set)
     for case in training:
         states[padded(case.path, len(hierarchy.levels))].add(case.state)
-    healthy = [key(spelt(path)) in HEALTHY | {"none"} for path in hierarchy.classes]
+    own = [states[path] for path in hierarchy.classes]
+    healthy = [each - {None} == {"healthy"} for each in own]
     about_faults = any(healthy) or hierarchy.levels == LEVELS
-    return [
-        "healthy" not in states[path] and ("faulty" in states[path] or (about_faults and not is_healthy))
-        for path, is_healthy in zip(hierarchy.classes, healthy, strict=True)
-    ]
+    return healthy, ["healthy" not in each and ("faulty" in each or about_faults) for each in own]
 
 
 def keep_fraction(labelled: Sequence[Case], fraction: float, seed: int) -> list[Case]:

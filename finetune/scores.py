@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from motorfm.data_registry.spelling import key
-from motorfm.diagnosis.heads.hierarchy import Path
+from motorfm.diagnosis.heads.hierarchy import Path, spelt
 from motorfm.diagnosis.result import Diagnosis
-from motorfm.finetune.labelling import Case, spelt
+from motorfm.finetune.labelling import Case
 
 Z_95 = 1.96
 CONFIDENCE_BINS = 10
@@ -66,10 +66,11 @@ class Share:
         return cls(value, count, max(centre - reach, 0), min(centre + reach, 1))
 
     def counted_in(self, unit: str) -> str:
-        return (
-            f"{100 * self.value:.0f} % of {self.count} {unit}{'s' * (self.count != 1)} "
-            f"(95 % interval {100 * self.low:.0f} to {100 * self.high:.0f} %)"
-        )
+        among = f"{self.count} {unit}{'s' * (self.count != 1)}"
+        interval = f"95 % interval {100 * self.low:.0f} to {100 * self.high:.0f} %"
+        if abs(self.value * self.count - (whole := round(self.value * self.count))) < 1e-9:
+            return f"{whole} of {among} ({100 * self.value:.0f} %, {interval})"
+        return f"{100 * self.value:.0f} % of the answers for {among} ({interval})"
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import numpy as np
 
 from motorfm.data_registry.errors import require_train_extra
 from motorfm.data_registry.provenance import fingerprint
+from motorfm.diagnosis.heads.hierarchy import spelt
 from motorfm.finetune.holdout import cross_validate
-from motorfm.finetune.labelling import spelt
 from motorfm.finetune.scores import macro_recall
 from motorfm.finetune.splits import FOLDS, Split, cross_validation, leave_one_out
 from motorfm.finetune.trainer import Recipe, Trainer
@@ -54,7 +54,7 @@ def search(trainer: Trainer, default: Recipe, seconds: float, state: Path | None
     def objective(trial: optuna.Trial) -> float:
         recipe = replace(
             default,
-            unfreeze=trial.suggest_int("unfreeze", 0, max(default.unfreeze, 9)),
+            unfreeze=trial.suggest_int("unfreeze", 0, max(default.unfreeze, 9) * bool(default.unfreeze)),
             learning_rate=trial.suggest_float("learning_rate", 3e-5, 1e-2, log=True),
             ridge=trial.suggest_float("ridge", 1e-3, 3, log=True),
         )

@@ -28,7 +28,7 @@ def linked(cases: Sequence[Case], column: str | None = None) -> np.ndarray:
     sets = DisjointSet(range(len(cases)))
     first: dict[object, int] = {}
     for index, case in enumerate(cases):
-        ties: list[object] = [*case.fingerprints, *(row.take for row in case.rows)]
+        ties: list[object] = [*case.fingerprints, case.take, *(row.take for row in case.rows)]
         if column and (value := case.column(column)):
             ties.append((column, key(value)))
         for tie in ties:

@@ -1,35 +1,38 @@
-"""From labelled cases to a model: tune the first layers, fit the head, and calibrate it."""
+"""From labelled cases to a model: fit the head, and tune the first layers where that does no harm."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import tee
 
 import numpy as np
 
 from motorfm.backbone.checkpoint import Checkpoint
-from motorfm.backbone.configs import LearnedConfig
-from motorfm.backbone.encoder import FEATURES, SOUND, Encoder
 from motorfm.data_registry.errors import InputError, require_train_extra
-from motorfm.diagnosis.features import Blocks, Extractor
-from motorfm.diagnosis.heads.familiarity import Familiarity
-from motorfm.diagnosis.heads.finetuned import FAMILIAR, HEAD, USUAL_SPECTRUM
-from motorfm.diagnosis.heads.head_inputs import head_inputs
-from motorfm.diagnosis.heads.hierarchy import Hierarchy
+from motorfm.data_registry.reading import naming
+from motorfm.data_registry.spelling import key
+from motorfm.diagnosis.compatibility import embedding_of
+from motorfm.diagnosis.heads.examples import Examples, gather, noisy_copies, seconds_each
+from motorfm.diagnosis.heads.finetuned import FinetunedConfig
+from motorfm.diagnosis.heads.finetuned_fitting import Fit, fit_head, labels_of, prior_weights
+from motorfm.diagnosis.heads.inputs import BlockReader, halves
+from motorfm.diagnosis.heads.lessons import Lesson, Window, in_turns, windows_of, within_limit
 from motorfm.diagnosis.loading import load
 from motorfm.diagnosis.model import Model
-from motorfm.finetune.examples import Examples, gather
-from motorfm.finetune.labelling import Case, faulty_classes, hierarchy_of
-from motorfm.finetune.ridge import Problem, targets_in
+from motorfm.finetune.confounds import common_ground
+from motorfm.finetune.labelling import Case, class_states, hierarchy_of
 from motorfm.finetune.splits import cross_validation
-from motorfm.finetune.survey import survey
 
 LAYERS = 15
+MOST_UNLABELLED = 200
 
 
 @dataclass(frozen=True)
 class Recipe:
     unfreeze: int = 3
-    learning_rate: float = 2e-4
+    learning_rate: float = 1e-3
     ridge: float = 0.03
     seed: int = 0
 
@@ -45,76 +48,118 @@ class Recipe:
 
 
 class Trainer:
-    """Reads and analyses the cases once, and then trains on any subset of them."""
+    """Reads and analyses the cases once, and then trains on any subset of them.
+
+    Recordings are numbered as `cases` are, followed by those with no label.
+    """
 
     def __init__(
         self,
         levels: tuple[str, ...],
         cases: Sequence[Case],
         backbone: str | os.PathLike[str] | None,
-        seed: int,
+        recipe: Recipe,
+        unlabelled: Sequence[Case] = (),
     ) -> None:
         hierarchy_of(levels, cases)
         self.levels, self.cases, self.backbone = levels, list(cases), load(backbone)
-        self.survey = survey(cases)
-        self._examples = gather(cases, self.survey, self.backbone.extractor, seed)
-        self._examples = self._examples.embedded(self.backbone.extractor)
+        self.common = common_ground(cases)
+        self._start = Checkpoint(
+            self.backbone.checkpoint.backbone, self.backbone.checkpoint.pretrained_tensors()
+        )
+        self._unlabelled = unlabelled[:: -(-len(unlabelled) // MOST_UNLABELLED) or 1]
+        folds = self._folds(np.ones(len(cases), bool), recipe.seed)
+        tunes = bool(recipe.unfreeze and folds.max() >= 0)
+        given = self.common.channels, self.backbone.measuring, embedding_of(self._start), self.common.facts
+        first, again = tee(self._windows(folds))
+        self.windows = within_limit(first)
+        del first  # or the tee would hold every window
+        self._lessons: dict[int, Lesson] = {}
+        self._examples = gather(
+            self._noted(again), BlockReader(*given, tunes), noisy_copies(len(cases)), recipe.seed
+        )
 
     def train(self, recipe: Recipe, kept: np.ndarray | None = None) -> Model:
         """On the cases in the mask `kept`, or on all."""
-        cases = (
-            self.cases
-            if kept is None
-            else [case for case, keep in zip(self.cases, kept, strict=True) if keep]
+        kept = np.ones(len(self.cases), bool) if kept is None else kept
+        cases = [case for case, keep in zip(self.cases, kept, strict=True) if keep]
+        hierarchy = hierarchy_of(self.levels, cases)
+        healthy, faulty = class_states(hierarchy, cases)
+        config = FinetunedConfig(
+            levels=self.levels,
+            classes=hierarchy.stages,
+            priors=hierarchy.priors,
+            faulty=faulty,
+            healthy=healthy,
+            channels=self.common.channels,
+            facts=self.common.facts,
+            left_out=tuple(self.common.left_out),
+            ridge=recipe.ridge,
+            seed=recipe.seed,
         )
-        examples = self._examples if kept is None else self._examples.of_cases(kept)
-        hierarchy, start = hierarchy_of(self.levels, cases), self.backbone.checkpoint
-        inputs = head_inputs(examples.channels, examples.blocks)
-        problem = self._problem(inputs, examples, cases, hierarchy)
-        # Calibrated before the layers are tuned, since those see every case's label.
-        split = cross_validation(cases, recipe.seed)
-        calibration = {
-            "sharpness": problem.sharpness(recipe.ridge, split.folds),
-            "fitted_on": f"held-out {split.by}s" if split.folds else "simulation",
-        }
-        tensors = {name: tensor for name, tensor in start.tensors.items() if name.startswith("backbone.")}
-        if recipe.unfreeze:
-            from motorfm.finetune.layers import tuned_layers
+        lessons = [self._lessons.get(number, Lesson()) for number in range(len(kept) + len(self._unlabelled))]
+        for number, fold in enumerate(self._folds(kept, recipe.seed).tolist()):
+            lessons[number] = replace(lessons[number], fold=fold) if kept[number] else Lesson()
+        is_used = np.append(kept, np.ones(len(self._unlabelled), bool))
+        examples = self._examples if kept.all() else self._examples.rows(is_used[self._examples.recordings])
+        fit = fit_head(config, examples, lessons, prior_weights(self._start))
+        if recipe.unfreeze and fit.losses and any(name.startswith("view.") for name in examples.inputs):
+            fit = self._tuned(fit, examples, lessons, recipe)
+        return Model(fit.checkpoint(self._start), "finetuned")
 
-            labels = targets_in(hierarchy.classes, [case.path for case in cases], hierarchy)[examples.cases]
-            tensors = tuned_layers(
-                start, examples, labels, recipe.unfreeze, recipe.learning_rate, recipe.seed
-            )
-            examples = examples.embedded(
-                Extractor(Encoder(Checkpoint(start.backbone, tensors)), start.backbone.architecture)
-            )
-            inputs = head_inputs(examples.channels, examples.blocks)
-            problem = self._problem(inputs, examples, cases, hierarchy)
-        head = problem.solve(recipe.ridge)
-        tensors |= {HEAD + name: tensor for name, tensor in head.tensors().items()}
-        usual = start.tensors.get("familiar.current.mean", np.zeros(FEATURES, np.float32))
-        sample = {name: values[problem.landmarks] for name, values in inputs.items()}
-        familiarity = Familiarity.of(sample, examples.noisy[problem.landmarks], usual[SOUND])
-        tensors |= {FAMILIAR + name: tensor for name, tensor in vars(familiarity).items()}
-        for place, own in enumerate(examples.blocks):
-            if "spectrum" in own:
-                tensors[f"{USUAL_SPECTRUM}{place}"] = own["spectrum"][~examples.noisy].mean(0)
-        described = {
-            "backbone_sha256": self.backbone.sha256,
-            "recipe": asdict(recipe),
-            "levels": list(self.levels),
-            "classes": [list(map(list, stage)) for stage in hierarchy.stages],
-            "priors": list(hierarchy.priors),
-            "faulty": faulty_classes(hierarchy, cases),
-            "channels": list(map(asdict, examples.channels)),
-            "facts": self.survey.facts,
-            "calibration": calibration,
-        }
-        config = LearnedConfig(kind="finetuned", backbone=start.backbone, head=described)
-        return Model(Checkpoint(config, tensors), "finetuned")
+    def _tuned(self, fit: Fit, examples: Examples, lessons: list[Lesson], recipe: Recipe) -> Fit:
+        """The layers learn from all folds but the first, which then judges them."""
+        from motorfm.finetune.layers import tuned_layers
 
-    def _problem(
-        self, inputs: Blocks, examples: Examples, cases: Sequence[Case], hierarchy: Hierarchy
-    ) -> Problem:
-        used = {name: values for name, values in inputs.items() if name not in self.survey.left_out}
-        return Problem(used, examples.cases, examples.noisy, [case.path for case in cases], hierarchy)
+        labels = labels_of(fit.config.hierarchy, lessons)
+        classes = np.where(labels.held_out()[0], -1, labels.targets[-1])[examples.recordings]
+        tuned = tuned_layers(
+            self._start, examples, classes, recipe.unfreeze, recipe.learning_rate, recipe.seed
+        )
+        encoder = embedding_of(replace(self._start, tensors=self._start.tensors | tuned)).encoder
+        inputs = dict(examples.inputs)
+        for name, views in examples.inputs.items():
+            if (modality := name.removeprefix("view.")) != name:
+                embeddings = np.stack(
+                    [encoder.embed(views[:, c], modality) for c in range(views.shape[1])], 1
+                )
+                inputs |= {
+                    f"{modality}.{n}": half.reshape(len(views), -1) for n, half in halves(embeddings).items()
+                }
+        after = fit_head(fit.config, replace(examples, inputs=inputs), lessons, fit.weights, adapts=False)
+        if after.losses[0] > fit.losses[0]:
+            return fit
+        # The other folds were tuned on, so the confidence stays as it was calibrated before.
+        config = fit.config.model_copy(update={"tuned_layers": recipe.unfreeze})
+        return replace(after, config=config, tensors=after.tensors | tuned)
+
+    def _folds(self, kept: np.ndarray, seed: int) -> np.ndarray:
+        numbers, folds = np.flatnonzero(kept), np.full(len(kept), -1)
+        for fold, mask in enumerate(cross_validation([self.cases[n] for n in numbers], seed).folds):
+            folds[numbers[mask]] = fold
+        return folds
+
+    def _windows(self, folds: np.ndarray) -> Iterator[Window]:
+        """The classes take turns, so that the first windows have some of each."""
+        by_class, channels = defaultdict(list), self.common.channels
+        for number, case in enumerate(self.cases):
+            by_class[case.path].append(number)
+        for number in in_turns(by_class.values()):
+            case = self.cases[number]
+            lesson = Lesson(case.path, int(folds[number]), _load(case))
+            with naming(case.source):
+                yield from windows_of(
+                    self.common.read(case), channels, seconds_each(len(folds)), number, lesson
+                )
+        for number, case in enumerate(self._unlabelled, len(folds)):
+            with suppress(InputError):  # a row that nobody labelled is no reason to lose a model
+                yield from windows_of(self.common.read(case), channels, 1, number, Lesson(load=_load(case)))
+
+    def _noted(self, windows: Iterator[Window]) -> Iterator[Window]:
+        for window in windows:
+            self._lessons[window.entry.number] = window.entry.lesson
+            yield window
+
+
+def _load(case: Case) -> str | None:
+    return key(case.rows[0].facts.get("load", "")) or None

@@ -14,9 +14,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--false-alarm-rate",
         metavar="P",
         type=float,
-        default=0.01,
-        help="per recording (default: %(default)s)",
+        help="per recording (default: 0.01)",
     )
+    add("--extend", metavar="DIR", help="add the recordings to a copy of this baseline")
     add(
         "--backbone",
         metavar="DIR",
@@ -28,11 +28,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from motorfm.backbone.checkpoint import SHIPPED, destination
     from motorfm.data_registry.manifest import read_manifest
-    from motorfm.diagnosis.heads.baseline_fitting import learn_baseline
+    from motorfm.diagnosis.baselines import learn_baseline
 
-    with destination(args.out, args.force, [args.manifest, args.backbone or SHIPPED]):
+    with destination(args.out, args.force, [args.manifest, args.backbone or SHIPPED, args.extend or SHIPPED]):
         rows = read_manifest(args.manifest, **facts_from(args))
-        model = learn_baseline(rows, false_alarm_rate=args.false_alarm_rate, backbone=args.backbone)
+        model = learn_baseline(
+            rows, false_alarm_rate=args.false_alarm_rate, backbone=args.backbone, extend=args.extend
+        )
         model.save(args.out, args.force)
     warn(model.checkpoint.config["warnings"])
     print(f"{model.checkpoint.config['summary']}\nSaved {args.out}")

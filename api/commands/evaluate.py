@@ -39,22 +39,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motorfm.data_registry.manifest import read_manifest
     from motorfm.finetune.evaluation import evaluate
 
     check_report_path(args.report)
-    rows = read_manifest(args.manifest, **facts_from(args))
     print(f"Evaluating on {args.manifest} ...", file=sys.stderr)
     found = evaluate(
-        rows,
+        args.manifest,
         model=args.model,
         group=args.group,
         label=args.label,
+        healthy=args.healthy,
         fractions=args.fractions,
         noise_db=args.noise,
         seeds=args.seeds,
         backbone=args.backbone,
         unfreeze=args.unfreeze,
+        **facts_from(args),
     )
     warn(found.warnings)
     print(json.dumps(found.to_dict()) if args.json else "\n".join(found.lines()))

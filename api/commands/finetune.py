@@ -18,6 +18,13 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     add("--backbone", metavar="DIR", help="start from this checkpoint (default: the shipped one)")
     add("--label", metavar="COLUMN", help="learn this column, and not state, fault, location and severity")
     add(
+        "--healthy",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="the class that is healthy, if its name does not say so (repeatable)",
+    )
+    add(
         "--unfreeze",
         metavar="N",
         type=int,
@@ -40,29 +47,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--tune", metavar="SECONDS", type=float, default=0, help="search for better settings; a rerun resumes"
     )
+    add(
+        "--sister-of",
+        metavar="DIR",
+        help="move this model to the machine whose healthy recordings MANIFEST lists",
+    )
     add("--seed", metavar="N", type=int, default=0)
     add_fact_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from motorfm.backbone.checkpoint import SHIPPED, destination
-    from motorfm.data_registry.manifest import read_manifest
-    from motorfm.finetune.fitting import REPORT, fit
+    from motorfm.backbone.checkpoint import REPORT, SHIPPED, destination
+    from motorfm.finetune import fit, move
 
-    with destination(args.out, args.force, [args.manifest, args.backbone or SHIPPED]):
-        rows = read_manifest(args.manifest, **facts_from(args))
+    with destination(args.out, args.force, [args.manifest, args.sister_of or args.backbone or SHIPPED]):
         print(f"Fine-tuning on {args.manifest} ...", file=sys.stderr)
-        model = fit(
-            rows,
-            backbone=args.backbone,
-            label=args.label,
-            label_fraction=args.label_fraction,
-            unfreeze=args.unfreeze,
-            seed=args.seed,
-            tune=args.tune,
-            tune_state=Path(f"{args.out.resolve()}.trials.jsonl"),
-        )
+        if args.sister_of:
+            model = move(args.sister_of, args.manifest, **facts_from(args))
+        else:
+            model = fit(
+                args.manifest,
+                backbone=args.backbone,
+                label=args.label,
+                healthy=args.healthy,
+                label_fraction=args.label_fraction,
+                unfreeze=args.unfreeze,
+                seed=args.seed,
+                tune=args.tune,
+                tune_state=Path(f"{args.out.resolve()}.trials.jsonl"),
+                **facts_from(args),
+            )
         model.save(args.out, args.force)
     warn(model.checkpoint.config["warnings"])
-    print(f"{model.checkpoint.config['summary']}\nSaved {args.out}, with a report in {args.out / REPORT}")
+    report = f", with a report in {args.out / REPORT}" * (REPORT in model.checkpoint.files)
+    print(f"{model.checkpoint.config['summary']}\nSaved {args.out}{report}")
     return 0

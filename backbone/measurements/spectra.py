@@ -82,7 +82,7 @@ def measure_spectra(
     power /= total
     log_power = np.log(power + TINY)
     log_floor = _neighbours(block_means(log_power, FLOOR_BINS)) @ np.array([0.25, 0.5, 0.25], np.float32)
-    log_floor += _log_shortfall(count)
+    log_floor += log_shortfall(count)
 
     # Tones are cut down to the floor, since they beat with each other. The floor is flattened half way:
     # fully, and bands that hold only noise would dilute the resonances that carry the impacts.
@@ -97,7 +97,7 @@ def measure_spectra(
     # Completing the taper to a Hann window keeps a strong shaft line from leaking onto a defect rate.
     slow[..., :points] *= taper(points, 1) / taper(points, TAPERED_SHARE)
     fine = _mean_power(fft.rfft(slow, overwrite_x=True)[..., :points])
-    fine_log_floor = block_means(np.log(fine + TINY), 2 * FLOOR_BINS) + _log_shortfall(count)
+    fine_log_floor = block_means(np.log(fine + TINY), 2 * FLOOR_BINS) + log_shortfall(count)
     inverse_floor = np.exp(-_neighbours(fine_log_floor).reshape(-1, 3) @ _interpolation(2 * FLOOR_BINS))
     return Spectra(
         rms=np.sqrt(2 * total[..., 0] / (length * (window @ window))),
@@ -154,7 +154,7 @@ def _mean_power(spectra: np.ndarray) -> FloatArray:
     return np.einsum("w...,w...->...", magnitudes, magnitudes) * np.float32(1 / len(spectra))
 
 
-def _log_shortfall(count: int) -> np.float32:
+def log_shortfall(count: int) -> np.float32:
     """How far the mean logarithm of noise power, averaged `count` times, lies below that of its mean."""
     return np.float32(np.log(count) + np.euler_gamma - sum(1 / n for n in range(1, count)))
 

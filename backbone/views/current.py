@@ -31,16 +31,6 @@ SMALLEST_RATIO = 0.001
 # Radians for each factor of e in a short's current, so that one turn spans a factor of eight.
 HELIX_PACE = 3
 
-HEAD_WEIGHTS = {
-    "asymmetry": 0.7,
-    "short": 1.0,
-    "short_size": 0.15,
-    "operation": 0.1,
-    "cues": 0.02,
-    "fault": 0.005,
-    "sound": 0.005,
-}
-
 
 def view(windows: CurrentWindows) -> FloatArray:
     """The network's input, (windows, PLANES, BINS). The phases count as one channel."""

@@ -1,174 +1,313 @@
-"""The opinion of a baseline: how far a recording lies above the healthy ones from its measuring point."""
+"""The prediction of a baseline: how far a recording lies above the healthy ones from its measuring point."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.configs import Stored
 from motorfm.data_registry.errors import InputError, MissingFactError
 from motorfm.data_registry.labels import LEVELS
 from motorfm.data_registry.machine import Machine
-from motorfm.data_registry.recording import FloatArray
-from motorfm.data_registry.spelling import key, quoted, suggestion
-from motorfm.diagnosis.features import Reading
-from motorfm.diagnosis.heads.channels import LENGTH_SPARED, Channel, bind, shortfalls
-from motorfm.diagnosis.heads.indicators import indicators
+from motorfm.data_registry.recording import FloatArray, Recording
+from motorfm.data_registry.register import place_key, place_name
+from motorfm.data_registry.spelling import instant, quoted, suggestion
+from motorfm.diagnosis.heads.channels import LENGTH_SPARED, Channel, Knowledge, bind, shortfalls, units_of
+from motorfm.diagnosis.heads.indicators import INDICATORS, Indicator
+from motorfm.diagnosis.heads.inputs import Keep, Reader
 from motorfm.diagnosis.heads.norms import Norms
-from motorfm.diagnosis.heads.pretrained import PretrainedJudge
-from motorfm.diagnosis.opinion import Opinion
-from motorfm.diagnosis.result import ACTIONS, Action, Examination
+from motorfm.diagnosis.measuring import Measurements
+from motorfm.diagnosis.prediction import Prediction
+from motorfm.diagnosis.reasons import Reason
+from motorfm.diagnosis.result import ACTIONS, Action
 
 DECIBELS = 20 / np.log(10)
+ALARM_HEALTH, REPAIR_HEALTH = 1, 3
 MOST_CHANGES = 5
+ENOUGH_RECORDINGS = 5
 # A level this many alarm thresholds below its norm is a loose sensor, a wrong unit or another machine.
 TOO_QUIET = 2
-# A threefold alarm threshold is no longer a slight change.
-SERIOUS = 3
 # This far outside the learned speeds, only a large change would be noticed.
 SPEED_MARGIN = 1.15
-LENGTH_PROOF = ("overall level", "current unbalance")
+# A shift of all bands by less than this is left to their scatter.
+LEAST_GAIN = 0.08
 
 
 @dataclass(frozen=True)
-class Point:
+class FewHealthyRecordings(Reason):
+    count: int
+    text = (
+        f"Its baseline has only {{count}} of the {ENOUGH_RECORDINGS} or more recordings that show what is "
+        "usual. Extend it with healthy recordings."
+    )
+
+
+@dataclass(frozen=True)
+class FarQuieter(Reason):
+    effect = "unfamiliar"
+    text = "It is far quieter than its baseline. Check the sensor, the `unit`, and the `asset` and `point`."
+
+
+@dataclass(frozen=True)
+class OnlyLevelCompared(Reason):
+    text = "Only its overall level could be compared. Record as long as for the baseline."
+
+
+@dataclass(frozen=True)
+class BaselineNeedsSpeed(Reason):
+    text = "The baseline depends on the shaft's speed. Give the `rpm`."
+
+
+@dataclass(frozen=True)
+class OutsideLearnedSpeeds(Reason):
+    rpm: float
+    lowest: float
+    highest: float
+    text = (
+        "It turns at {rpm:.0f} rpm. The baseline knows {lowest:.0f} to {highest:.0f}, and would miss all but "
+        "large changes here. Check the `rpm`, or extend the baseline with healthy recordings at this speed."
+    )
+
+
+@dataclass(frozen=True)
+class TurnsAtAnotherSpeed(Reason):
+    text = "It does not turn at the stated speed, so it may not compare with its baseline. Check the `rpm`."
+
+
+@dataclass(frozen=True)
+class Remounted(Reason):
+    channel: str
+    factor: float
+    effect = "note"
+    text = (
+        "All levels of {channel} are {factor:.2f} times their usual, as after the sensor is mounted anew. "
+        "That was not counted as a change."
+    )
+
+
+@dataclass(frozen=True)
+class RepairedSinceBaseline(Reason):
+    text = (
+        "The machine was repaired after its baseline was recorded. Extend the baseline with new recordings."
+    )
+
+
+class Point(Stored):
     asset: str | None
     point: str | None
     channels: list[Channel]
-    indicators: list[str]
-    rpm: Sequence[float]  # the lowest and the highest that were learned, if any was given
+    indicators: list[str]  # those that were learned, as the channel's place and the indicator's key
+    rpm: list[float]  # the lowest and the highest that were learned, if any was known
     recordings: int
-    norms: Norms
-    thresholds: FloatArray  # per indicator, in units of its uncertainty
+    times: tuple[datetime | None, ...] = ()  # of each recording
+
+    @property
+    def name(self) -> str:
+        return place_name(self.asset, self.point)
 
 
-def place_name(*parts: str | None) -> str:
-    return ", ".join(part for part in parts if part)
+class BaselineConfig(Stored):
+    false_alarm_rate: float
+    points: list[Point]
+    # Natural logarithms: how far a remount may move all levels, and the least rise that calls for a repair.
+    remount: float = float(np.log(1.3))
+    least_for_repair: float = float(np.log(2))
 
 
-def place_key(asset: str | None, point: str | None) -> tuple[str, str]:
-    return key(asset or ""), key(point or "")
+def layout(channels: Sequence[Channel]) -> dict[str, tuple[int, Indicator]]:
+    """Every indicator that a reader gives, in its order, with the place of its channel."""
+    return {
+        f"{place}.{indicator.key}": (place, indicator)
+        for place, channel in enumerate(channels)
+        for indicator in INDICATORS[channel.modality]
+    }
 
 
-def measure(channels: Sequence[Channel], reading: Reading) -> dict[str, float]:
-    """The indicators of every channel, by names that a person can read."""
-    recording, found = reading.recording, dict[str, float]()
-    for channel, bound in zip(channels, bind(channels, recording), strict=True):
-        if bound.channel.physical != channel.physical:
-            raise InputError(
-                f"The baseline was learned {'with' if channel.physical else 'without'} a physical unit, "
-                "so levels cannot be compared. Give the unit and scale as for the baseline."
-            )
-        features = reading.features(bound.group, recording.machine, channel.top_hz)
-        own = indicators(features.of_channel(bound.index), channel.modality)
-        prefix = f"{'+'.join(channel.names)}: " if len(channels) > 1 else ""
-        found |= {prefix + name: value for name, value in own.items()}
-    return found
+class Normal:
+    """What is normal at one point."""
+
+    def __init__(self, point: Point, tensors: dict[str, np.ndarray]) -> None:
+        every = layout(point.channels)
+        self.point, self.columns = point, [list(every).index(name) for name in point.indicators]
+        self.places = np.array([every[name][0] for name in point.indicators])
+        self.indicators = [every[name][1] for name in point.indicators]
+        self.norms = Norms(*(tensors[part] for part in Norms.__dataclass_fields__))
+        self.thresholds = tensors["thresholds"]  # in units of each indicator's uncertainty
+
+    def where(self, trait: str) -> np.ndarray:
+        return np.array([getattr(indicator, trait) for indicator in self.indicators])
+
+    def words(self, index: int) -> str:
+        channels, words = self.point.channels, self.indicators[index].words
+        return f"{'+'.join(channels[self.places[index]].names)}: {words}" if len(channels) > 1 else words
+
+    def gains(self, excess: FloatArray, uncertainty: FloatArray, most: float) -> FloatArray:
+        """The shift that each channel's bands share. Damage only raises bands, so the low ones tell it."""
+        is_band, gains = self.where("is_amplitude") & ~self.where("is_line") & np.isfinite(excess), []
+        for place in range(len(self.point.channels)):
+            own = (excess + uncertainty / 2)[is_band & (self.places == place)]
+            gains.append(float(np.quantile(own, 0.3)) if len(own) > 2 else 0)
+        return np.clip(np.where(np.abs(gains) > LEAST_GAIN, gains, 0), -most, most)
 
 
-def log_speed(machine: Machine) -> float:
-    return float(np.log(machine.rpm / 60)) if machine.rpm else np.nan
+@dataclass(frozen=True)
+class _Rise:
+    """Of one stretch, for each indicator."""
+
+    excess: FloatArray
+    health: FloatArray
+    gains: FloatArray  # for each channel
 
 
-class BaselineJudge:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._pretrained = PretrainedJudge(checkpoint)
-        self._points = {}
-        for number, stored in enumerate(checkpoint.config["head"]["points"]):
-            tensors, name = checkpoint.tensors, f"baseline.{number}"
-            self._points[place_key(stored["asset"], stored["point"])] = Point(
-                stored["asset"],
-                stored["point"],
-                [Channel(**channel) for channel in stored["channels"]],
-                stored["indicators"],
-                stored["rpm"],
-                stored["recordings"],
-                Norms(*(tensors[f"{name}.{part}"] for part in Norms.__dataclass_fields__)),
-                tensors[f"{name}.thresholds"],
-            )
-
-    def opinion(self, reading: Reading, found: Examination) -> Opinion:
-        recording = reading.recording
-        point = self._point(recording.machine)
-        measured, bound = measure(point.channels, reading), bind(point.channels, recording)
-        doubts = shortfalls(point.channels, bound) + _speed_doubts(point, recording.machine.rpm)
-        # The floor and the heights of lines change with the window's length. The overall level does not.
-        if abs(np.log(bound[0].channel.seconds / point.channels[0].seconds)) > -np.log(1 - LENGTH_SPARED):
-            measured = {name: value for name, value in measured.items() if name.endswith(LENGTH_PROOF)}
-            doubts.append("Only its overall level could be compared. Record as long as for the baseline.")
-        values = np.array([measured.get(name, np.nan) for name in point.indicators])
-        excess, uncertainty = point.norms.excess(values, log_speed(recording.machine))
-        scores = np.nan_to_num(excess / uncertainty / point.thresholds)
-        health = max(float(scores.max()), 0)
-        changes = [
-            f"Up {DECIBELS * excess[index]:.1f} dB: {point.indicators[index]}."
-            for index in np.argsort(-scores)[:MOST_CHANGES]
-            if scores[index] > 1
-        ]
-        opinion = _with_health(self._pretrained.opinion(reading, found), health, changes)
-        opinion.doubts.extend(doubts if health <= 1 else shortfalls(point.channels, bound))
-        levels = [
-            score
-            for name, score in zip(point.indicators, scores, strict=True)
-            if name.endswith("overall level")
-        ]
-        unfamiliar = (
-            "It is far quieter than its baseline. Check the sensor, the unit, and the asset and point."
+class BaselineHead:
+    def __init__(
+        self,
+        config: BaselineConfig,
+        checkpoint: Checkpoint,
+        reader: Callable[[Sequence[Channel]], Reader],
+        pretrained: Callable[[Measurements], Prediction],
+    ) -> None:
+        self.config, self._reader, self._pretrained = config, reader, pretrained
+        self._normals = {
+            place_key(point.asset, point.point): Normal(point, tensors)
+            for point, tensors in zip(config.points, point_tensors(checkpoint), strict=True)
+        }
+        self.knows = Knowledge(
+            units=units_of([channel for point in config.points for channel in point.channels]),
+            assets=list(dict.fromkeys(point.asset for point in config.points if point.asset)),
+            points=list(dict.fromkeys(point.point for point in config.points if point.point)),
         )
-        return replace(opinion, unfamiliar=unfamiliar if min(levels, default=0) < -TOO_QUIET else None)
 
-    def _point(self, machine: Machine) -> Point:
+    def keeper(self, recording: Recording) -> Keep | None:
+        channels = self._normal(recording.machine).point.channels
+        check_units(channels, recording)
+        return self._reader(channels).keeper(recording)
+
+    def predict(self, measured: Measurements) -> Prediction:
+        normal = self._normal(measured.recording.machine)
+        point, bound = normal.point, bind(normal.point.channels, measured.recording)
+        inputs = self._reader(point.channels).inputs(measured)
+        values, speeds = inputs["indicators"][:, normal.columns], inputs["speed"][:, 0]
+        reasons = [*shortfalls(point.channels, bound), *_always(point, measured)]
+        unless_alarm = list(_speed_doubts(point, speeds))
+        # The floor and the heights of lines change with a short window's length. The overall level does not.
+        if abs(np.log(bound[0].channel.seconds / point.channels[0].seconds)) > -np.log(1 - LENGTH_SPARED):
+            values = np.where(normal.where("is_overall"), values, np.nan)
+            unless_alarm.append(OnlyLevelCompared())
+        # Any stretch may raise the alarm, so they share the false-alarm rate.
+        freedom = normal.norms.freedom
+        thresholds = -stdtrit(freedom, stdtr(freedom, -normal.thresholds) / len(values))
+        rises = [self._rise(normal, *row, thresholds) for row in zip(values, speeds, strict=True)]
+        worst = max(rises, key=lambda rise: rise.health.max())
+        health, ranked = max(float(worst.health.max()), 0), np.argsort(-worst.health)[:MOST_CHANGES]
+        changes = [
+            f"Up {DECIBELS * worst.excess[index]:.1f} dB: {normal.words(index)}."
+            for index in ranked
+            if worst.health[index] > ALARM_HEALTH
+        ]
+        is_level = normal.where("is_overall") & normal.where("is_amplitude")
+        if RepairedSinceBaseline() not in reasons and (worst.health[is_level] < -TOO_QUIET).any():
+            reasons.append(FarQuieter())
+        if health <= ALARM_HEALTH:
+            gains = zip(point.channels, worst.gains.tolist(), strict=True)
+            unless_alarm += [Remounted(c.names[0], float(np.exp(gain))) for c, gain in gains if gain]
+            reasons += unless_alarm
+        prediction = _with_health(self._pretrained(measured), health)
+        reasons += prediction.reasons
+        return replace(prediction, reasons=reasons, changes=changes, knows_machine=True, checked=["change"])
+
+    def _rise(self, normal: Normal, values: FloatArray, log_speed: float, thresholds: FloatArray) -> _Rise:
+        excess, uncertainty = normal.norms.excess(values, log_speed)
+        gains = normal.gains(excess, uncertainty, self.config.remount)
+        excess = np.nan_to_num(excess - normal.where("is_amplitude") * gains[normal.places])
+        alarm = uncertainty * thresholds
+        repair = np.maximum(REPAIR_HEALTH * alarm, self.config.least_for_repair)
+        beyond = ALARM_HEALTH + (REPAIR_HEALTH - ALARM_HEALTH) * (excess - alarm) / (repair - alarm)
+        return _Rise(excess, np.minimum(excess / alarm, np.maximum(beyond, ALARM_HEALTH)), gains)
+
+    def _normal(self, machine: Machine) -> Normal:
         """A part of the place that is not given, or that the baseline lacks, matches anything."""
         given = place_key(machine.asset, machine.point)
-        if given in self._points:
-            return self._points[given]
+        if given in self._normals:
+            return self._normals[given]
         matches = [
-            point
-            for place, point in self._points.items()
+            normal
+            for place, normal in self._normals.items()
             if all(
                 not ours or not theirs or ours == theirs for ours, theirs in zip(place, given, strict=True)
             )
         ]
         if len(matches) == 1:
             return matches[0]
-        names = [place_name(point.asset, point.point) for point in matches or self._points.values()]
+        names = [normal.point.name for normal in matches or self._normals.values()]
         if matches:
             raise MissingFactError(
                 f"This could be {len(names)} of the baseline's points, such as {quoted(names[0])}. "
-                "Give the asset and the point.",
+                "Give the `asset` and the `point`.",
                 "point" if machine.asset else "asset",
             )
         name = place_name(machine.asset, machine.point)
-        raise InputError(f"The baseline has no measuring point {quoted(name)}.{suggestion(name, names)}")
-
-
-def _speed_doubts(point: Point, rpm: float | None) -> list[str]:
-    if point.rpm and not rpm:
-        return ["The baseline depends on the shaft speed. Give the rpm."]
-    if point.rpm and rpm and not point.rpm[0] / SPEED_MARGIN <= rpm <= point.rpm[1] * SPEED_MARGIN:
-        return [
-            f"The baseline knows {point.rpm[0]:.0f} to {point.rpm[1]:.0f} rpm, and would miss all but large "
-            "changes at this speed. Check the rpm, or add healthy recordings at it."
-        ]
-    return []
-
-
-def _with_health(pretrained: Opinion, health: float, changes: list[str]) -> Opinion:
-    """The baseline says whether something is wrong, and the pretrained head, where it can, says what."""
-    action: Action = "plan_repair" if health > SERIOUS else "watch" if health > 1 else "none"
-    is_named = pretrained.answer["state"] == "faulty"
-    if is_named and (health > 1 or not pretrained.doubts):
-        return replace(
-            pretrained,
-            action=max(pretrained.action, action, key=ACTIONS.index),
-            health=health,
-            changes=changes,
+        raise InputError(
+            f"The baseline has no measuring point {quoted(name)}.{suggestion(name, names)}",
+            "point" if any(asset == given[0] for asset, _ in self._normals) else "asset",
         )
-    return Opinion(
-        answer=dict.fromkeys(LEVELS) | {"state": "faulty" if health > 1 else "healthy"},
+
+
+def point_tensors(checkpoint: Checkpoint) -> list[dict[str, np.ndarray]]:
+    points: dict[int, dict[str, np.ndarray]] = {}
+    for name, tensor in checkpoint.under("baseline.").items():
+        number, part = name.split(".")
+        points.setdefault(int(number), {})[part] = tensor
+    return [points[number] for number in range(len(points))]
+
+
+def check_units(channels: Sequence[Channel], recording: Recording) -> None:
+    for channel, bound in zip(channels, bind(channels, recording), strict=True):
+        if bound.channel.physical != channel.physical:
+            raise InputError(
+                f"The baseline was learned {'with' if channel.physical else 'without'} a physical unit, "
+                "so levels cannot be compared. Give the `unit` and `scale` as for the baseline.",
+                "unit",
+            )
+
+
+def _always(point: Point, measured: Measurements) -> Iterator[Reason]:
+    """The doubts that an alarm does not settle."""
+    if point.recordings < ENOUGH_RECORDINGS:
+        yield FewHealthyRecordings(point.recordings)
+    stretches = [stretch for each in measured.groups for stretch in each.stretches]
+    if any(each.detection and each.detection.speed.contradicts_stated for each in stretches):
+        yield TurnsAtAnotherSpeed()
+    machine, times = measured.recording.machine, [instant(time) for time in point.times if time]
+    now = instant(machine.time) if machine.time else datetime.max
+    if machine.repaired and times and max(times) < instant(machine.repaired) <= now:
+        yield RepairedSinceBaseline()
+
+
+def _speed_doubts(point: Point, log_speeds: FloatArray) -> Iterator[Reason]:
+    speeds = (60 * np.exp(log_speeds[np.isfinite(log_speeds)])).tolist()
+    if point.rpm and not speeds:
+        yield BaselineNeedsSpeed()
+    elif point.rpm:
+        lowest, highest = point.rpm
+        outside = [rpm for rpm in speeds if not lowest / SPEED_MARGIN <= rpm <= highest * SPEED_MARGIN]
+        yield from (OutsideLearnedSpeeds(rpm, lowest, highest) for rpm in outside[:1])
+
+
+def _with_health(pretrained: Prediction, health: float) -> Prediction:
+    """The baseline says whether something is wrong, and the pretrained head, where it can, says what."""
+    is_alarm = health > ALARM_HEALTH
+    action: Action = "plan_repair" if health > REPAIR_HEALTH else "watch" if is_alarm else "none"
+    is_sure = all(reason.effect == "note" for reason in pretrained.reasons)
+    if pretrained.answer["state"] == "faulty" and (is_alarm or is_sure):
+        return replace(pretrained, action=max(pretrained.action, action, key=ACTIONS.index), health=health)
+    return Prediction(
+        answer=dict.fromkeys(LEVELS) | {"state": "faulty" if is_alarm else "healthy"},
         confidence=dict.fromkeys(LEVELS),
         action=action,
-        says_healthy=health <= 1,
+        says_healthy=not is_alarm,
         health=health,
-        changes=changes,
     )

@@ -1,13 +1,14 @@
 """Finding a model's channels in a recording."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from motorfm.backbone.measurements.spectra import HIGHEST_HZ, USABLE_SHARE
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.recording import ChannelGroup, Recording
 from motorfm.data_registry.spelling import key
-from motorfm.diagnosis.features import usable_hz
+from motorfm.diagnosis.reasons import Reason
 
 # A recording may lack this share of a model's band, as when a rate of 20 kHz stands in for 20.48.
 BAND_SPARED = 0.1
@@ -28,26 +29,69 @@ class Channel:
 
 @dataclass(frozen=True)
 class Bound:
-    """Where a model's channel is: its index among the channels of the group's features."""
+    """Where a model's channel is in a recording."""
 
     channel: Channel
     group: ChannelGroup
-    index: int
+    rows: list[int]  # of the group's samples, with a current's phases in the model's order
+
+
+@dataclass(frozen=True)
+class Part:
+    """A run of a model's channels that lie in one group."""
+
+    source: ChannelGroup
+    rows: list[int]
+    top_hz: float
+    first: int  # the place of its first channel among the model's
+
+    def group(self) -> ChannelGroup:
+        source, rows = self.source, self.rows
+        names = tuple(source.names[row] for row in rows)
+        return replace(source, names=names, read=lambda start, stop: source.read(start, stop)[rows])
+
+
+@dataclass(frozen=True)
+class NarrowerThanLearned(Reason):
+    learned_hz: float
+    reaches_hz: float
+    text = (
+        "The model learned from a band up to {learned_hz:.0f} Hz, and this recording reaches "
+        "{reaches_hz:.0f} Hz. Record at the sample rate that it learned from."
+    )
+
+
+@dataclass(frozen=True)
+class ShorterThanLearned(Reason):
+    seconds: float
+    text = "It is shorter than what the model learned from. Record {seconds:.2g} s or more."
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What a recording must match for a learned model to answer."""
+
+    classes: Sequence[str] = ()
+    units: Sequence[str] = ()  # in which its levels are compared; none if they are not physical
+    assets: Sequence[str] = ()
+    points: Sequence[str] = ()
+
+
+def units_of(channels: Sequence[Channel]) -> list[str]:
+    return list(dict.fromkeys("A" if c.modality == "current" else "m/s²" for c in channels if c.physical))
+
+
+def usable_hz(group: ChannelGroup) -> float:
+    return min(USABLE_SHARE * group.sample_rate, HIGHEST_HZ)
 
 
 def channels_of(recording: Recording) -> list[Bound]:
     found = []
     for group in recording.groups:
-        parts = [group.names] if group.modality == "current" else [(name,) for name in group.names]
-        top_hz = usable_hz(group)
-        found += [
-            Bound(
-                Channel(group.modality, list(names), group.unit is not None, top_hz, min(group.seconds, 1)),
-                group,
-                index,
-            )
-            for index, names in enumerate(parts)
-        ]
+        every, about = list(range(len(group.names))), (group.unit is not None, usable_hz(group))
+        for rows in [every] if group.modality == "current" else [[row] for row in every]:
+            names = [group.names[row] for row in rows]
+            found.append(Bound(Channel(group.modality, names, *about, min(group.seconds, 1)), group, rows))
     return found
 
 
@@ -60,13 +104,24 @@ def bind(wanted: Sequence[Channel], recording: Recording) -> list[Bound]:
         theirs = [bound for bound in offered if bound.channel.modality == modality]
         found = _by_name(ours, theirs) or _in_order(ours, theirs)
         if not found:
-            advice = " Name its channels with --channels, or pick among them with --channel." * bool(theirs)
+            advice = " Name its `channels`, or pick among them with `channel`." * bool(theirs)
             raise InputError(
-                f"The model needs {_listed(wanted)}, but the recording has "
-                f"{_listed([bound.channel for bound in offered])}.{advice}"
+                f"The model needs {listed(wanted)}, but the recording has "
+                f"{listed([bound.channel for bound in offered])}.{advice}",
+                "channels" if theirs else "quantity",
             )
         matches |= dict(zip(places, found, strict=True))
     return [matches[place] for place in range(len(wanted))]
+
+
+def parts_of(wanted: Sequence[Channel], recording: Recording) -> list[Part]:
+    parts: list[Part] = []
+    for place, (channel, bound) in enumerate(zip(wanted, bind(wanted, recording), strict=True)):
+        if parts and parts[-1].source is bound.group and parts[-1].top_hz == channel.top_hz:
+            parts[-1].rows.extend(bound.rows)
+        else:
+            parts.append(Part(bound.group, list(bound.rows), channel.top_hz, place))
+    return parts
 
 
 def narrowed(wanted: Sequence[Channel], bound: Sequence[Bound]) -> list[Channel]:
@@ -77,28 +132,24 @@ def narrowed(wanted: Sequence[Channel], bound: Sequence[Bound]) -> list[Channel]
     ]
 
 
-def shortfalls(wanted: Sequence[Channel], bound: Sequence[Bound]) -> list[str]:
-    """A doubt for each way in which a recording holds less than those that a model learned from."""
-    doubts = []
+def shortfalls(wanted: Sequence[Channel], bound: Sequence[Bound]) -> Iterator[Reason]:
+    """Each way in which a recording holds less than those that a model learned from."""
     for ours, theirs in zip(wanted, (each.channel for each in bound), strict=True):
         if ours.modality == "vibration" and theirs.top_hz < (1 - BAND_SPARED) * ours.top_hz:
-            doubts.append(
-                f"The model learned from a band up to {ours.top_hz:.0f} Hz, and this recording reaches "
-                f"{theirs.top_hz:.0f} Hz. Record at the sample rate that it learned from."
-            )
+            yield NarrowerThanLearned(ours.top_hz, theirs.top_hz)
         if theirs.seconds < (1 - LENGTH_SPARED) * ours.seconds:
-            doubts.append(
-                f"It is shorter than what the model learned from. Record {ours.seconds:.2g} s or more."
-            )
-    return doubts
+            yield ShorterThanLearned(ours.seconds)
 
 
 def _by_name(ours: list[Channel], theirs: list[Bound]) -> list[Bound] | None:
     by_names = {frozenset(map(key, bound.channel.names)): bound for bound in theirs}
-    found = [by_names.get(frozenset(map(key, channel.names))) for channel in ours]
-    if None in found:
-        return None
-    return [_phases_in_order(bound, channel) for bound, channel in zip(found, ours, strict=True) if bound]
+    found = []
+    for channel in ours:
+        if (bound := by_names.get(frozenset(map(key, channel.names)))) is None:
+            return None
+        rows = dict(zip(map(key, bound.channel.names), bound.rows, strict=True))
+        found.append(replace(bound, rows=[rows[key(name)] for name in channel.names]))
+    return found
 
 
 def _in_order(ours: list[Channel], theirs: list[Bound]) -> list[Bound] | None:
@@ -110,20 +161,7 @@ def _in_order(ours: list[Channel], theirs: list[Bound]) -> list[Bound] | None:
     return theirs if len(ours) == 1 or unnamed else None
 
 
-def _phases_in_order(bound: Bound, channel: Channel) -> Bound:
-    names = list(map(key, bound.channel.names))
-    order, group = [names.index(key(name)) for name in channel.names], bound.group
-    if order == sorted(order):
-        return bound
-    ordered = replace(
-        group,
-        names=tuple(group.names[i] for i in order),
-        read=lambda start, stop: group.read(start, stop)[order],
-    )
-    return replace(bound, group=ordered)
-
-
-def _listed(channels: Sequence[Channel]) -> str:
+def listed(channels: Sequence[Channel]) -> str:
     by_modality: dict[str, list[str]] = {}
     for channel in channels:
         by_modality.setdefault(channel.modality, []).extend(channel.names)

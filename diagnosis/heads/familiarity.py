@@ -10,12 +10,22 @@ from typing import Self
 import numpy as np
 
 from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis.features import Blocks
+from motorfm.diagnosis.heads.blocks import Blocks
+from motorfm.diagnosis.reasons import Reason
 
 # Signatures of unrelated machines seldom correlate more than this.
 LEAST_LIKENESS = {"vibration.resonances": 0.53, "current.sound": 0.7}
 # A signature so faint that training windows barely share it cannot be demanded of others in full.
 SHARE_OF_USUAL = 0.75
+
+
+@dataclass(frozen=True)
+class OtherMachine(Reason):
+    effect = "unfamiliar"
+    text = (
+        "It does not sound like the machine that the model was trained on. Check the sensor and its place, "
+        "or move the model to this machine with a few of its healthy recordings."
+    )
 
 
 @dataclass(frozen=True)
@@ -25,10 +35,9 @@ class Familiarity:
     least: FloatArray  # one value
 
     @classmethod
-    def of(cls, inputs: Blocks, noisy: np.ndarray, usual_sound: FloatArray) -> Self:
-        """`usual_sound` is the mean embedding of the currents that the backbone was pretrained on."""
+    def of(cls, inputs: Blocks, noisy: np.ndarray) -> Self:
         name = _signature_block(inputs)
-        centre = np.resize(usual_sound * (name == "current.sound"), inputs[name].shape[1])
+        centre = np.zeros(inputs[name].shape[1], np.float32)
         signatures = _unit(inputs[name] - centre)
         likeness = signatures[~noisy] @ signatures[~noisy].T
         np.fill_diagonal(likeness, -1)
@@ -45,4 +54,5 @@ def _signature_block(inputs: Blocks) -> str:
 
 
 def _unit(values: FloatArray) -> FloatArray:
+    values = np.nan_to_num(values)
     return values / (np.linalg.norm(values, axis=-1, keepdims=True) + np.float32(1e-12))

@@ -1,154 +1,256 @@
-"""The opinion of a fine-tuned model."""
+"""The prediction of a fine-tuned model."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from motorfm.backbone.checkpoint import Checkpoint
-from motorfm.data_registry.machine import Machine
-from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis.evidence.current import DriveInput, NoSupply
-from motorfm.diagnosis.features import Blocks, Reading
-from motorfm.diagnosis.heads.channels import Channel, bind, shortfalls
-from motorfm.diagnosis.heads.familiarity import Familiarity
-from motorfm.diagnosis.heads.head import Head
-from motorfm.diagnosis.heads.head_inputs import ABSOLUTE_BLOCKS, head_inputs
-from motorfm.diagnosis.heads.hierarchy import Hierarchy, Path, class_shares
-from motorfm.diagnosis.opinion import Opinion
-from motorfm.diagnosis.result import Examination
+from motorfm.backbone.configs import Stored
+from motorfm.data_registry.recording import FloatArray, Recording
+from motorfm.data_registry.spelling import key
+from motorfm.diagnosis.evidence.current import why_no_motor
+from motorfm.diagnosis.heads.blocks import ABSOLUTE_BLOCKS, Blocks
+from motorfm.diagnosis.heads.channels import Channel, Knowledge, bind, shortfalls, units_of
+from motorfm.diagnosis.heads.familiarity import Familiarity, OtherMachine
+from motorfm.diagnosis.heads.hierarchy import Hierarchy, Path, class_shares, spelt
+from motorfm.diagnosis.heads.inputs import Keep, Reader
+from motorfm.diagnosis.heads.kernel import KernelHead, conditions_of
+from motorfm.diagnosis.measuring import Measurements
+from motorfm.diagnosis.prediction import Prediction
+from motorfm.diagnosis.reasons import Reason
 
-HEAD, FAMILIAR, USUAL_SPECTRUM = "finetuned.", "familiarity.", "usual_spectrum."
+HEAD, FAMILIAR = "finetuned.", "familiarity."
 # Below this confidence at any level, the answer is uncertain.
 SURE = 0.95
 # A class scores 1 on its own training windows. A fault that was never taught scores about 0.4 on the nearest.
 LEAST_FIT, CLOSE_FIT = 0.5, 0.65
-POOR_FIT = "It fits no class well, so it may be a fault that the model was not taught. Inspect the machine."
-ONLY_FAULTS = (
-    "The model knows no healthy class, and the signal shows no clear fault. Label healthy recordings."
-)
-OTHER_MACHINE = (
-    "It does not sound like the machine that the model was trained on. "
-    "Check the sensor and its place, or fine-tune a model for this machine."
-)
-SIMULATED_CALIBRATION = (
-    "The model has one recording per class, so its confidence is calibrated on simulated tasks, not on yours."
-)
+# A current's windows are judged this many at a time, as a vibration's are by the stretch.
+WINDOWS_TOGETHER = 8
+# How far any one value of these blocks may rise over all the healthy recordings that were taught: about 6 dB
+# for a level and 10 dB for a line's height, which scatters more.
+LARGEST_RISES = {
+    "vibration.unbalance": (0.7, "line at the shaft's speed"),
+    "vibration.loudness": (0.7, "overall level"),
+    "vibration.shaft_lines": (0.7, "harmonics of the shaft"),
+    "vibration.defect_lines": (3.0, "lines at a bearing's defect rates"),
+    "vibration.impacts": (1.0, "impacts"),
+    "current.asymmetry": (0.03, "unbalance or sidebands"),
+}
 
 
-def with_facts(machine: Machine, facts: Sequence[str]) -> Machine:
-    """A head reads a recording with the facts that it learned with, and no others."""
-    rpm, bearings = machine.rpm if "rpm" in facts else None, machine.bearings if "bearings" in facts else ()
-    return (
-        machine
-        if (rpm, bearings) == (machine.rpm, machine.bearings)
-        else replace(machine, rpm=rpm, bearings=bearings)
+@dataclass(frozen=True)
+class PoorFit(Reason):
+    text = "It fits no class well, so it may be a fault that the model was not taught. Inspect the machine."
+
+
+@dataclass(frozen=True)
+class AboveHealthy(Reason):
+    feature: str
+    text = (
+        "It exceeds every healthy recording that was taught in its {feature}, so it may have a fault "
+        "that was not. Inspect the machine, or label recordings like it."
     )
 
 
-class FinetunedJudge:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        config = checkpoint.config["head"]
-        stages = tuple(tuple(map(tuple, stage)) for stage in config["classes"])
-        self._hierarchy = Hierarchy(tuple(config["levels"]), stages, tuple(config["priors"]))
-        self._faulty = np.array(config["faulty"], float)
-        self._channels = [Channel(**channel) for channel in config["channels"]]
-        self._facts: list[str] = config["facts"]
-        self._sharpness = float(config["calibration"]["sharpness"])
-        self._warnings = [SIMULATED_CALIBRATION] * (config["calibration"]["fitted_on"] == "simulation")
-        self._head = Head.of(checkpoint.under(HEAD))
-        self._familiarity = Familiarity(**checkpoint.under(FAMILIAR))
-        self._usual_spectra = checkpoint.under(USUAL_SPECTRUM)
-        if self._head.coefficients.shape[1] != sum(map(len, stages)) or len(self._faulty) != len(stages[-1]):
-            raise ValueError("its classes do not match its weights")
-        levels = self._hierarchy.levels
-        faults = [path[levels.index("fault")] for path in stages[-1]] if "fault" in levels else []
-        self._checked = [fault for fault in dict.fromkeys(faults) if fault and fault != "healthy"]
+@dataclass(frozen=True)
+class OnlyFaultsTaught(Reason):
+    text = "The model knows no healthy class, and the signal shows no clear fault. Label healthy recordings."
 
-    def opinion(self, reading: Reading, found: Examination) -> Opinion:
-        inputs, doubts = self._inputs(reading)
-        if {NoSupply.text, DriveInput.text} & {*found.doubts} and any(
-            channel.modality == "current" for channel in self._channels
+
+@dataclass(frozen=True)
+class Hesitation(Reason):
+    first: str
+    second: str
+    text = "The model cannot choose between {first} and {second}. Label more recordings like this one."
+
+
+@dataclass(frozen=True)
+class OnlyInPart(Reason):
+    effect = "note"
+    text = "Only part of the recording shows this. The rest gets a healthy answer."
+
+
+@dataclass(frozen=True)
+class SimulatedCalibration(Reason):
+    effect = "note"
+    text = (
+        "The model has one recording per class, so its confidence is calibrated on simulated tasks, "
+        "not on yours."
+    )
+
+
+@dataclass(frozen=True)
+class UnitUnlikeLearned(Reason):
+    text = (
+        "Only one of this recording and the model's has a physical unit, so amplitudes could not be "
+        "compared. Give the `unit` and `scale` as in training."
+    )
+
+
+@dataclass(frozen=True)
+class SpeedAsLearned(Reason):
+    text = "The model learned with the shaft's speed. Give the `rpm`."
+
+
+@dataclass(frozen=True)
+class BearingAsLearned(Reason):
+    text = "The model learned with the bearing's defect rates. Give the `bearing` or its `orders`."
+
+
+class Calibration(Stored):
+    sharpness: float = 1
+    fitted_on: str = "simulation"
+
+
+class FinetunedConfig(Stored):
+    levels: tuple[str, ...]
+    classes: tuple[tuple[Path, ...], ...]  # the hierarchy's stages
+    priors: tuple[float, ...]
+    faulty: list[bool]  # for each full class
+    healthy: list[bool] | None = None  # in format 1, those that are not faulty where some are
+    channels: list[Channel]
+    facts: list[str]  # of rpm and bearings, those that it learned with
+    left_out: tuple[str, ...] = ()  # blocks that would give the label away
+    loads: tuple[str, ...] = ()
+    ridge: float = 0.03
+    seed: int = 0
+    tuned_layers: int = 0  # that were kept
+    calibration: Calibration = Calibration()
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.levels, self.classes, self.priors)
+
+
+def load_columns(load: str | None, loads: Sequence[str]) -> FloatArray:
+    """Shape (1, loads). A load that is not among them counts as their mean."""
+    columns = np.array([[key(load or "") == each for each in loads]], np.float32)
+    return columns - columns.sum() / max(len(loads), 1)
+
+
+class FinetunedHead:
+    def __init__(self, config: FinetunedConfig, checkpoint: Checkpoint, reader: Reader) -> None:
+        self.config, self._reader, self._hierarchy = config, reader, config.hierarchy
+        self._faulty = np.array(config.faulty)
+        self._healthy = np.array(config.healthy or ~self._faulty & self._faulty.any())
+        self._kernel = KernelHead.of(checkpoint.under(HEAD))
+        self._familiarity = Familiarity(**checkpoint.under(FAMILIAR))
+        # The class of each landmark, which format 1 did not keep.
+        self._classes = checkpoint.tensors.get(HEAD + "classes", np.zeros(0, int))
+        classes = self._hierarchy.classes
+        if self._kernel.coefficients.shape[1] != len(config.priors) or len(self._faulty) != len(classes):
+            raise ValueError("its classes do not match its weights")
+        depth = config.levels.index("fault") if "fault" in config.levels else 0
+        faults = (path[depth] for path, is_faulty in zip(classes, config.faulty, strict=True) if is_faulty)
+        self._checked = [fault or "faulty" for fault in dict.fromkeys(faults)]
+        self.knows = Knowledge(classes=list(map(spelt, classes)), units=units_of(config.channels))
+
+    def keeper(self, recording: Recording) -> Keep | None:
+        return self._reader.keeper(recording)
+
+    def probabilities(self, measured: Measurements) -> dict[str, float]:
+        scores = self._scores(self._inputs(measured)[0], measured)[0]
+        return dict(zip(self.knows.classes, self._chances(scores).tolist(), strict=True))
+
+    def predict(self, measured: Measurements) -> Prediction:
+        hierarchy, used = (
+            self._hierarchy,
+            [each.group for each in bind(self.config.channels, measured.recording)],
+        )
+        if any(
+            each.current and each.group in used and why_no_motor(each.current) for each in measured.groups
         ):
-            return Opinion(dict.fromkeys(self._hierarchy.levels), dict.fromkeys(self._hierarchy.levels))
-        scores = self._head.kernel(self._head.distances(inputs)).mean(0) @ self._head.coefficients
-        hierarchy = self._hierarchy
-        probabilities = hierarchy.probabilities(scores, self._sharpness)
+            return Prediction(dict.fromkeys(hierarchy.levels), dict.fromkeys(hierarchy.levels))
+        inputs, reasons = self._inputs(measured)
+        scores, is_partial = self._scores(inputs, measured)
+        probabilities = self._chances(scores)
         path, confidence = hierarchy.decode(probabilities)
         chosen, own_scores = hierarchy.classes.index(path), scores[hierarchy.columns[-1]]
         fit = own_scores[chosen] / (1 - 1 / len(hierarchy.classes))
+        unsure = [depth for depth, value in enumerate(confidence) if value is not None and value < SURE]
         if len(hierarchy.stages) > 1 and fit < LEAST_FIT:
             # Partly labelled rows show that there are faults beyond the named ones, and this may be one.
             share, known = round(float(class_shares(own_scores)[chosen]), 4), len(hierarchy.stages[0][0])
             confidence[known:] = [value and min(value, share) for value in confidence[known:]]
-            doubts.append(POOR_FIT)
-        elif unsure := [
-            depth for depth, value in enumerate(confidence) if value is not None and value < SURE
-        ]:
-            doubts.append(self._hesitation(path, probabilities, unsure[0]))
+            reasons.append(PoorFit())
+        elif unsure:
+            reasons.append(self._hesitation(path, probabilities, unsure[0]))
         elif fit < LEAST_FIT:
-            doubts.append(POOR_FIT)
-        is_unproven = self._faulty.all() and not found.findings and fit < CLOSE_FIT
-        doubts += [ONLY_FAULTS] if is_unproven else []
-        answer, measured = dict(zip(hierarchy.levels, path, strict=True)), {}
+            reasons.append(PoorFit())
+        if self._healthy[chosen]:
+            reasons += list(self._risen(inputs, chosen))[:1]
+        is_unproven = self._faulty.all() and not measured.evidence.findings and fit < CLOSE_FIT
+        is_sure = probabilities @ self._faulty >= SURE and PoorFit() not in reasons and not is_unproven
+        others = {
+            OnlyFaultsTaught(): is_unproven,
+            OnlyInPart(): is_partial and self._faulty[chosen],
+            OtherMachine(): not self._familiarity.knows(inputs),
+            SimulatedCalibration(): self.config.calibration.fitted_on == "simulation",
+        }
+        answer, sizes = dict(zip(hierarchy.levels, path, strict=True)), {}
         if size := hierarchy.size(path, scores):
-            measured["severity"], answer["severity"] = size
-        is_faulty = self._faulty[chosen]
-        is_sure = probabilities @ self._faulty >= SURE and POOR_FIT not in doubts and not is_unproven
-        return Opinion(
+            sizes["severity"], answer["severity"] = size
+        return Prediction(
             answer=answer,
             confidence=dict(zip(hierarchy.levels, confidence, strict=True)),
-            action="none" if not is_faulty else "plan_repair" if is_sure else "watch",
-            says_healthy=not is_faulty and self._faulty.any().item(),
-            doubts=doubts,
-            unfamiliar=None if self._familiarity.knows(inputs) else OTHER_MACHINE,
-            warnings=self._warnings,
+            action="none" if not self._faulty[chosen] else "plan_repair" if is_sure else "watch",
+            says_healthy=bool(self._healthy[chosen]),
+            knows_machine=bool(self._healthy[chosen] or self._faulty[chosen]),
+            reasons=reasons + [reason for reason, holds in others.items() if holds],
             checked=self._checked,
-            measured=measured,
+            measured=sizes,
         )
 
-    def _inputs(self, reading: Reading) -> tuple[Blocks, list[str]]:
-        """The head's inputs, and a doubt for each thing that the model learned with and now lacks."""
-        machine = with_facts(reading.recording.machine, self._facts)
-        found = bind(self._channels, reading.recording)
-        blocks, doubts, rescaled = [], shortfalls(self._channels, found), set()
-        for place, (channel, bound) in enumerate(zip(self._channels, found, strict=True)):
-            features = reading.features(bound.group, machine, channel.top_hz)
-            own = features.of_channel(bound.index)
-            if channel.modality == "vibration":
-                own["spectrum"] = _completed(own["spectrum"], self._usual_spectra[str(place)])
-            if bound.channel.physical != channel.physical:
-                rescaled.add(channel.modality)
-            blocks.append(own)
-        inputs = head_inputs(self._channels, blocks)
-        for name in ABSOLUTE_BLOCKS:
-            if name in self._head.blocks and name.split(".")[0] in rescaled:
-                inputs[name] = np.full_like(inputs[name], np.nan)
-                doubts.append(
-                    "Only one of this recording and the model's has a physical unit, so amplitudes could "
-                    "not be compared. Give the unit and scale as in training."
-                )
-        if "rpm" in self._facts and not machine.rpm and "vibration.unbalance" in inputs:
-            doubts.append("The model learned with the shaft speed. Give the rpm.")
-        elif "bearings" in self._facts and not machine.bearings and "vibration.defect_lines" in inputs:
-            doubts.append(
-                "The model learned with the bearing's defect rates. Give the bearing or its orders."
-            )
-        return inputs, doubts
+    def _chances(self, scores: FloatArray) -> FloatArray:
+        return self._hierarchy.probabilities(scores, self.config.calibration.sharpness)
 
-    def _hesitation(self, path: Path, probabilities: FloatArray, depth: int) -> str:
+    def _scores(self, inputs: Blocks, measured: Measurements) -> tuple[FloatArray, bool]:
+        """The mean over the recording, unless that is healthy and some part is not. Then that part's."""
+        by_row = self._kernel.kernel(self._kernel.distances(inputs)) @ self._kernel.coefficients
+        whole = by_row.mean(0)
+        count = max(len(each.stretches) or -(-len(by_row) // WINDOWS_TOGETHER) for each in measured.groups)
+        if min(count, len(by_row)) == 1 or self._chances(whole) @ self._faulty > 0.5:
+            return whole, False
+        parts = [rows.mean(0) for rows in np.array_split(by_row, min(count, len(by_row)))]
+        worst = max(parts, key=lambda scores: self._chances(scores) @ self._faulty)
+        return (worst, True) if self._chances(worst) @ self._faulty > 0.5 else (whole, False)
+
+    def _risen(self, inputs: Blocks, chosen: int) -> Iterator[Reason]:
+        """No class may be near, and healthy still be the nearest."""
+        own, kernel = np.flatnonzero(self._classes == chosen), self._kernel
+        conditions = conditions_of(inputs, kernel.centres)
+        for name, (most, words) in LARGEST_RISES.items():
+            if len(own) and name in inputs and (block := kernel.blocks.get(name)):
+                rises = block.standardise(inputs[name], conditions) - np.fmax.reduce(block.landmarks[own])
+                if (rises > most * block.scale).any():
+                    yield AboveHealthy(words)
+
+    def _inputs(self, measured: Measurements) -> tuple[Blocks, list[Reason]]:
+        """The head's inputs, and a doubt for each thing that the model learned with and now lacks."""
+        config, machine, inputs = self.config, measured.recording.machine, self._reader.inputs(measured)
+        inputs["load"] = load_columns(machine.load, config.loads).repeat(len(inputs["speed"]), 0)
+        found = bind(config.channels, measured.recording)
+        reasons = list(shortfalls(config.channels, found))
+        pairs = zip(config.channels, found, strict=True)
+        rescaled = {ours.modality for ours, theirs in pairs if ours.physical != theirs.channel.physical}
+        for name in ABSOLUTE_BLOCKS:
+            if name in self._kernel.blocks and name.split(".")[0] in rescaled:
+                del inputs[name]
+                reasons.append(UnitUnlikeLearned())
+        if any(channel.modality == "vibration" for channel in config.channels):
+            is_found = "rpm" in measured.evidence.measured and np.isfinite(inputs["speed"]).all()
+            if "rpm" in config.facts and not (machine.rpm or is_found):
+                reasons.append(SpeedAsLearned())
+            elif "bearings" in config.facts and not machine.bearings:
+                reasons.append(BearingAsLearned())
+        return inputs, reasons
+
+    def _hesitation(self, path: Path, probabilities: FloatArray, depth: int) -> Reason:
         classes = self._hierarchy.classes
         rival = next(
             classes[i] for i in np.argsort(-probabilities) if classes[i][: depth + 1] != path[: depth + 1]
         )
-        first, second = (" ".join(word for word in labels[: depth + 1] if word) for labels in (path, rival))
-        return f"The model cannot choose between {first} and {second}. Label more recordings like this one."
-
-
-def _completed(spectrum: FloatArray, usual: FloatArray) -> FloatArray:
-    """Cut to the model's bands. Those not recorded take their usual shape, which favours no class."""
-    recorded = min(spectrum.shape[1], len(usual))
-    if recorded == len(usual):
-        return spectrum[:, :recorded]
-    shift = (spectrum - usual[:recorded])[:, recorded * 3 // 4 :].mean(1, keepdims=True)
-    return np.concatenate([spectrum, usual[recorded:] + shift], 1)
+        return Hesitation(
+            *(" ".join(word for word in labels[: depth + 1] if word) for labels in (path, rival))
+        )

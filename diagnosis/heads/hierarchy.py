@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,14 @@ SIZE = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(\D*)")
 # An estimate this far into the gap between two trained sizes, from both ends, is given as a number.
 BETWEEN = 0.35
 SMALLEST_SHARE = 0.02
+
+
+def spelt(path: Path) -> str:
+    return " / ".join(word for word in path if word)
+
+
+def padded(path: Path, levels: int) -> Path:
+    return path + (None,) * (levels - len(path))
 
 
 def class_shares(scores: FloatArray) -> FloatArray:
@@ -66,6 +75,11 @@ class Hierarchy:
         if len(parsed) < max(len(words), 2) or len(suffixes := {m[2] for m in parsed.values()}) > 1:
             return None
         return {word: float(match[1]) for word, match in parsed.items()}, suffixes.pop()
+
+    def places(self, stage: Sequence[Path], paths: Sequence[Path]) -> np.ndarray:
+        """Each path's class in `stage`, or -1 if it does not go that deep."""
+        places, depth = {path: place for place, path in enumerate(stage)}, len(stage[0])
+        return np.array([places.get(padded(path, len(self.levels))[:depth], -1) for path in paths])
 
     def probabilities(self, scores: FloatArray, sharpness: float) -> FloatArray:
         """Of each class, from one recording's scores."""

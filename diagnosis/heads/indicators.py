@@ -1,50 +1,88 @@
-"""The named measures that a baseline watches. Each grows with damage, and is a natural logarithm."""
+"""The measures that a baseline watches. Each grows with damage, and is a natural logarithm."""
+
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from motorfm.backbone.view1.lines import DEFECTS, HARMONIC_WEIGHTS
-from motorfm.backbone.view1.vibration import BAND_EDGES_HZ, BEARING_CUES
+from motorfm.backbone.measurements.current import CurrentWindows
+from motorfm.backbone.measurements.spectra import TINY
 from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis.evidence.bearing import PARTS
-from motorfm.diagnosis.features import Blocks
+from motorfm.diagnosis.evidence.observation import Observation
+from motorfm.diagnosis.heads import lines
 
 BANDS_HZ = (16, 250, 500, 1000, 2000, 4000, 8000, 16_000)
-KURTOSIS_CUES, TALLEST_LINE_CUES = slice(20, 24), slice(10, 15)
-CUES_PER_DEFECT = 14
+# What noise reaches in a second. Longer recordings show less of it, and must compare alike.
+NOISE_TALLEST, NOISE_COMB = 2.3, 1.1
 
 
-def indicators(blocks: Blocks, modality: str) -> dict[str, float]:
-    """Of one channel's blocks (windows, features). One that needs a fact that is not given is left out."""
-    means = {name: values.mean(0) for name, values in blocks.items()}
-    found = _vibration(means) if modality == "vibration" else _current(means)
-    return {name: float(value) for name, value in found.items() if np.isfinite(value)}
+@dataclass(frozen=True)
+class Indicator:
+    key: str  # stored in checkpoints, so it never changes
+    words: str
+    is_line: bool = False  # one line scatters more than a band does
+    is_amplitude: bool = False  # it follows the sensor's gain
+    is_overall: bool = False  # it is the same in a recording of any length
 
 
-def _vibration(means: dict[str, FloatArray]) -> dict[str, float]:
-    cues, spectrum = means["cues"], means["spectrum"]
-    found = {
-        "overall level": means["level"][0],
-        "impacts": cues[KURTOSIS_CUES].max(),
-        "the tallest envelope line": cues[TALLEST_LINE_CUES].max() * 1.5,
-    }
-    edges = np.searchsorted(BAND_EDGES_HZ, BANDS_HZ)
-    for low, high, first, last in zip(BANDS_HZ, BANDS_HZ[1:], edges, edges[1:], strict=False):
-        if len(spectrum) > first + 4:
-            found[f"noise from {low} to {high} Hz"] = spectrum[first:last].mean()
-    found |= {f"{order}× shaft": means["orders"][order - 1] for order in (1, 2, 3)}
-    per_defect = cues[BEARING_CUES][: len(DEFECTS) * CUES_PER_DEFECT].reshape(len(DEFECTS), -1)
-    for place, heights in zip(DEFECTS, per_defect, strict=True):
-        if heights.any():
-            # Cues are a third of the logarithm of power, in all bands and then in the best one.
-            found[f"{PARTS[place]} lines"] = 0.75 * (heights[:4] + heights[4:8]) @ HARMONIC_WEIGHTS
-    return found
+INDICATORS = {
+    "vibration": [
+        Indicator("level", "overall level", is_amplitude=True, is_overall=True),
+        Indicator("impacts", "impacts"),
+        Indicator("tallest_line", "the tallest envelope line", is_line=True),
+        *(
+            Indicator(f"band_{a}", f"noise from {a} to {b} Hz", is_amplitude=True)
+            for a, b in pairwise(BANDS_HZ)
+        ),
+        *(Indicator(f"shaft_{n}", f"{n}× shaft", is_line=True, is_amplitude=True) for n in (1, 2, 3)),
+        Indicator("outer", "outer race lines"),
+        Indicator("inner", "inner race lines"),
+        Indicator("ball", "ball lines"),
+    ],
+    "current": [
+        Indicator("unbalance", "current unbalance", is_overall=True),
+        Indicator("bars", "rotor-bar sidebands"),
+        Indicator("eccentricity", "eccentricity sidebands"),
+    ],
+}
 
 
-def _current(means: dict[str, FloatArray]) -> dict[str, float]:
-    real, imaginary, slip, shaft = means["asymmetry"]
-    # Sound motors stay within these, so that a change in a tiny value does not count as a large one.
-    return {
-        "current unbalance": np.log(np.hypot(real, imaginary) + 0.02),
-        "rotor-bar sidebands": np.log(slip + 0.01),
-        "eccentricity sidebands": np.log(shaft + 0.01),
-    }
+def vibration_indicators(seen: Observation) -> FloatArray:
+    """Shape (channels, indicators). One that needs a band or a fact that is lacking is NaN."""
+    spectra, machine = seen.spectra, seen.machine
+    level, floors = np.log(spectra.rms + TINY), lines.band_floors(spectra)
+    bands = [
+        floors[:, first:last].mean(1) + level if floors.shape[1] > first + 4 else level * np.nan
+        for first, last in pairwise(np.searchsorted(lines.BAND_EDGES_HZ, BANDS_HZ))
+    ]
+    shaft_hz = known_speed(seen)
+    defects = np.full((len(level), 3), np.nan)
+    if machine.bearings and shaft_hz > 0:
+        rates, _ = lines.defect_rates(seen, machine.bearings)
+        combs = lines.comb_height(lines.heights(spectra, rates[..., None] * lines.HARMONICS))
+        defects = np.where(rates > 0, np.maximum(combs, NOISE_COMB) / 2, np.nan)
+    return np.column_stack(
+        [
+            level,
+            np.log(spectra.band_kurtosis.max(1) + 1e-2),
+            np.maximum(lines.tallest(spectra).max(1), NOISE_TALLEST) / 2,
+            *bands,
+            lines.shaft_sizes(spectra, shaft_hz, 3) + level[:, None],
+            defects,
+        ]
+    )
+
+
+def known_speed(seen: Observation) -> float:
+    """In hertz. NaN where it is only a guess."""
+    return seen.shaft_hz if seen.shaft_hz and (seen.machine.rpm or seen.is_speed_measured) else np.nan
+
+
+def current_indicators(windows: CurrentWindows) -> FloatArray:
+    # Sound motors stay within the added values, so that a change in a tiny one does not count as large.
+    unbalance = abs(windows.negative.mean()) + 0.02
+    sidebands = [
+        0.015 * np.log1p(size / 0.003).mean() + 0.01
+        for size in (windows.slip_sideband, windows.shaft_sideband)
+    ]
+    return np.log([unbalance, *sidebands])

@@ -12,17 +12,13 @@ from motorfm.diagnosis.heads import speed_effect
 USUAL_SCATTER, USUAL_LINE_SCATTER = 0.17, 0.35
 USUAL_SCATTER_WEIGHT = 3  # in recordings
 # However steady the baseline was, an alarm then takes a change of over half a decibel.
-SMALLEST_SCATTER = 0.02
+SMALLEST_SCATTER, SMALLEST_LINE_SCATTER = 0.02, 0.1
 MEAN_FREEDOM = 30.0
 
 
 @dataclass(frozen=True)
-class Norms:
-    """Bayesian regression, in the eigenvectors of the design so that each indicator has its own scatter."""
-
+class Norms(speed_effect.Regression):
     centres: FloatArray
-    axes: FloatArray  # (basis functions, basis functions)
-    support: FloatArray  # (basis functions,): how much data lies along each axis
     mean: FloatArray  # (indicators,)
     coefficients: FloatArray  # (basis functions, indicators)
     scatter: FloatArray  # (indicators,)
@@ -33,18 +29,19 @@ class Norms:
         """`values` has shape (recordings, indicators)."""
         centres = speed_effect.centres_for(log_speeds)
         design, mean = _design(log_speeds, centres), values.mean(0)
-        support, axes = np.linalg.eigh(design.T @ design)
-        support, design = np.maximum(support, 0), design @ axes
+        regression = speed_effect.Regression.of(design)
+        axes, support = regression.axes, regression.support
         usual = scatter = np.where(is_line, USUAL_LINE_SCATTER, USUAL_SCATTER)
+        smallest = np.where(is_line, SMALLEST_LINE_SCATTER, SMALLEST_SCATTER)
         for _ in range(4):
-            coefficients = design.T @ (values - mean) / (support[:, None] + scatter**2)
+            coefficients = regression.solve(design, values - mean, scatter**2)
             used = (support[:, None] / (support[:, None] + scatter**2)).sum(0)
             spare = np.maximum(len(values) - used, 1e-3)
-            seen = np.sqrt(np.square(values - mean - design @ coefficients).sum(0) / spare)
+            seen = np.sqrt(np.square(values - mean - design @ axes @ coefficients).sum(0) / spare)
             freedom = USUAL_SCATTER_WEIGHT + spare
             # A geometric mean, so that many steady recordings can outweigh the usual value.
-            scatter = usual * (np.maximum(seen, SMALLEST_SCATTER) / usual) ** (spare / freedom)
-        return cls(centres, axes, support, mean, coefficients, scatter, freedom)
+            scatter = usual * (np.maximum(seen, smallest) / usual) ** (spare / freedom)
+        return cls(axes, support, centres, mean, coefficients, scatter, freedom)
 
     def excess(self, values: FloatArray, log_speed: float) -> tuple[FloatArray, FloatArray]:
         """How far each indicator lies above its norm, and the uncertainty, which grows at a new speed."""

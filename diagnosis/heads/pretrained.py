@@ -52,7 +52,7 @@ class PretrainedJudge:
         for bound in channels_of(recording):
             modality, name = bound.channel.modality, "+".join(bound.channel.names)
             features = reading.features(bound.group, recording.machine)
-            blocks = features.of_channel(bound.index)
+            blocks = features.of_channel(bound.rows[0] * (bound.channel.modality != "current"))
             chances[name] = self._chances(blocks, modality)
             if self._distance(blocks, modality) > FARTHEST[modality]:
                 strange.append(name)

@@ -1,5 +1,8 @@
 """Smooth functions of speed, for telling what the speed does to a feature from what a fault does."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from motorfm.data_registry.recording import FloatArray
@@ -26,3 +29,20 @@ def basis(log_speeds: FloatArray, centres: FloatArray) -> FloatArray:
     usual = centres[len(centres) // 2]
     speeds = np.where(np.isnan(log_speeds), usual, log_speeds)[:, None]
     return np.concatenate([speeds - usual, HEIGHT * np.exp(-(((speeds - centres) / WIDTH) ** 2))], 1)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Bayesian, in the eigenvectors of the design, so that each column of values may have its own scatter."""
+
+    axes: FloatArray  # (basis functions, basis functions)
+    support: FloatArray  # (basis functions,): how much data lies along each axis
+
+    @classmethod
+    def of(cls, design: FloatArray) -> Self:
+        support, axes = np.linalg.eigh(design.T @ design)
+        return cls(axes, np.maximum(support, 0))
+
+    def solve(self, design: FloatArray, values: FloatArray, variance: FloatArray | float) -> FloatArray:
+        """Along the axes, for weights of unit variance and values that scatter by `variance`."""
+        return (design @ self.axes).T @ values / (self.support[:, None] + variance)

@@ -2,7 +2,7 @@
 
 import math
 
-from motorfm.diagnosis.heads.baseline import place_name
+from motorfm.data_registry.register import place_name
 from motorfm.diagnosis.result import Diagnosis
 from motorfm.diagnosis.wording import named
 

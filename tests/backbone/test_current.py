@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from motorfm.backbone.view1.analysis import BINS, CUES, PLANES
-from motorfm.backbone.views.current import HEAD_WEIGHTS, ORDERS, analyse
+from motorfm.backbone.views.current import ORDERS, analyse
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup
 from motorfm.data_registry.simulators.current import Clamps, CurrentMachine, draw_machine
@@ -91,7 +91,6 @@ def test_every_simulated_machine_gives_a_bounded_view_and_all_the_head_s_blocks(
     analysis = analysed(group.read(0, group.length), group.sample_rate)
     assert analysis.view.shape == (1, 1, PLANES, BINS)
     assert analysis.summary["cues"].shape == (1, 1, CUES)
-    assert set(HEAD_WEIGHTS) - {"fault", "sound"} <= set(analysis.summary)
     assert all(abs(values).max() < 30 for values in (analysis.view, *analysis.summary.values()))
 
 

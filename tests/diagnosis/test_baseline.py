@@ -52,10 +52,9 @@ def test_a_shorter_recording_raises_no_alarm_unless_it_is_louder(route, seconds)
     assert (same.alarm, same.status, louder.alarm) == (False, "uncertain", True)
 
 
-def test_a_row_without_the_speed_of_the_others_is_refused(tmp_path):
-    entries = [(samples(seed=seed, seconds=1), {"rpm": "" if seed == 2 else 1780}) for seed in range(3)]
-    with pytest.raises(motorfm.InputError, match=r"2\.wav lacks the rpm"):
-        motorfm.learn_baseline(write_manifest(tmp_path, entries))
+def test_a_row_without_the_bearing_of_the_others_is_warned_of():
+    held = [recording(samples(seed=n, seconds=1), bearing=None if n == 2 else "6205") for n in range(5)]
+    assert "is not watched" in motorfm.learn_baseline(held).checkpoint.config["warnings"][0]
 
 
 def test_only_the_recordings_that_were_used_are_counted(route, example):
@@ -82,7 +81,7 @@ def test_faulty_recordings_are_named_and_not_learned(route):
 @pytest.mark.parametrize(
     ("facts", "message"),
     [
-        ({}, "Give the asset"),
+        ({}, "Give the `asset`"),
         ({"asset": "Pump 2"}, "Did you mean Pump 1"),
         ({"asset": "Fan", "unit": None}, "physical unit"),
     ],

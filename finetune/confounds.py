@@ -2,17 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from motorfm.backbone.measurements.current import measure_current
 from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.reading import naming
-from motorfm.data_registry.recording import ChannelGroup
+from motorfm.data_registry.recording import ChannelGroup, Recording
 from motorfm.diagnosis.evidence.current import why_no_motor
+from motorfm.diagnosis.heads.blocks import ABSOLUTE_BLOCKS, FLOOR_BLOCKS
 from motorfm.diagnosis.heads.channels import Channel, bind, channels_of, narrowed
-from motorfm.diagnosis.heads.head_inputs import ABSOLUTE_BLOCKS, FLOOR_BLOCKS
 from motorfm.finetune.labelling import Case
 from motorfm.finetune.splits import linked
 
@@ -25,14 +26,20 @@ FEWEST_FOR_A_WARNING = 6
 
 
 @dataclass(frozen=True)
-class Survey:
+class CommonGround:
     channels: list[Channel]  # each cut to the band that all recordings have
     facts: list[str]  # of rpm and bearings, those that the head may use
     left_out: list[str]  # blocks that the head may not use
     warnings: list[str]
 
+    def read(self, case: Case) -> Recording:
+        """Without the facts that the head may not use."""
+        recording = case.read()
+        hidden = {name: getattr(Machine, name) for name in ("rpm", "bearings") if name not in self.facts}
+        return Recording.of(recording.groups, replace(recording.machine, **hidden), recording.source)
 
-def survey(cases: Sequence[Case]) -> Survey:
+
+def common_ground(cases: Sequence[Case]) -> CommonGround:
     channels = [bound.channel for bound in channels_of(cases[0].read())]
     seen: dict[str, list] = defaultdict(list)
     for case in cases:
@@ -47,7 +54,7 @@ def survey(cases: Sequence[Case]) -> Survey:
         seen["rate"].append(round(np.log(group.sample_rate) * 20))
         seen["physical"].append([each.channel.physical for each in bound])
         seen["rpm"].append(recording.machine.rpm is not None)
-        seen["bearings"].append(bool(recording.machine.rpm and recording.machine.bearings))
+        seen["bearings"].append(bool(recording.machine.bearings))
         seen["sizes"].append(_sizes(group))
     # A distorted motor current is now and then taken for a drive's input, so a few only get a warning.
     if len(seen["no_motor"]) > len(cases) * MOST_WITHOUT_A_MOTOR:
@@ -68,10 +75,10 @@ def survey(cases: Sequence[Case]) -> Survey:
             warnings.append(
                 f"The {name} is given for some classes and not others, so it was not used. Give it for all."
             )
-            break
-        facts += [fact] * any(seen[fact])
+        else:
+            facts += [fact] * any(seen[fact])
     warnings += giveaways(cases, seen["sizes"])
-    return Survey(channels, facts, left_out, warnings)
+    return CommonGround(channels, facts, left_out, warnings)
 
 
 def giveaways(cases: Sequence[Case], sizes: Sequence[tuple[float, float]] = ()) -> list[str]:

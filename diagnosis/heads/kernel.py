@@ -1,4 +1,4 @@
-"""Applying a fine-tuned head: kernel ridge regression on blocks from which the speed's effect is removed."""
+"""Applying a fine-tuned head: kernel ridge regression on blocks from which speed and load are taken out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from motorfm.data_registry.recording import FloatArray
-from motorfm.diagnosis.features import Blocks
+from motorfm.diagnosis.heads.blocks import Blocks
 from motorfm.diagnosis.heads.speed_effect import basis
 
 # Two unrelated windows lie at a squared distance of about 2 in every block, and so are 37 % alike.
@@ -19,12 +19,14 @@ REACH = 0.5
 class HeadBlock:
     weight: FloatArray  # one value
     mean: FloatArray  # (features,)
-    speed_effect: FloatArray  # (basis functions, features)
+    speed_effect: FloatArray  # (basis functions and loads, features)
     scale: FloatArray  # one value, which gives the training windows a mean squared norm of 1
     landmarks: FloatArray  # (landmarks, features), standardised; NaN rows lacked the block
 
-    def standardise(self, values: FloatArray, speeds: FloatArray) -> FloatArray:
-        return (values - self.mean - speeds @ self.speed_effect) * self.scale
+    def standardise(self, values: FloatArray, conditions: FloatArray) -> FloatArray:
+        """A value that was not recorded is the usual one, which favours no class. A row of them stays NaN."""
+        standard = (values - self.mean - conditions @ self.speed_effect) * self.scale
+        return np.where(np.isnan(standard) & ~np.isnan(standard).all(1, keepdims=True), 0, standard)
 
     @cached_property
     def _norms(self) -> FloatArray:
@@ -34,23 +36,34 @@ class HeadBlock:
         """Squared, shape (windows, landmarks). NaN where either side lacks the block."""
         return np.vecdot(standard, standard)[:, None] + self._norms - 2 * (standard @ self.landmarks.T)
 
-    def kernel(self, distances: FloatArray) -> FloatArray:
-        # fmax turns NaN into zero: a missing block makes a window like no other.
-        return np.fmax(self.weight * np.exp(-REACH * distances), 0)
+
+def likeness(distances: FloatArray) -> FloatArray:
+    # fmax turns NaN into zero: a missing block makes a window like no other.
+    return np.fmax(np.exp(-REACH * distances), 0)
+
+
+def conditions_of(inputs: Blocks, centres: FloatArray) -> FloatArray:
+    """The speed's basis, then a column for each load that the model knows."""
+    return np.concatenate([basis(inputs["speed"][:, 0], centres), inputs["load"]], 1)
 
 
 @dataclass(frozen=True)
-class Head:
+class KernelHead:
     blocks: dict[str, HeadBlock]
     centres: FloatArray  # of the speed's basis
     coefficients: FloatArray  # (landmarks, the hierarchy's columns)
 
     def distances(self, inputs: Blocks) -> Blocks:
-        speeds = basis(inputs["speed"][:, 0], self.centres)
-        return {name: b.distances(b.standardise(inputs[name], speeds)) for name, b in self.blocks.items()}
+        """For each block that `inputs` has."""
+        conditions = conditions_of(inputs, self.centres)
+        return {
+            name: block.distances(block.standardise(inputs[name], conditions))
+            for name, block in self.blocks.items()
+            if name in inputs and inputs[name].shape[1] == len(block.mean)
+        }
 
     def kernel(self, distances: Blocks) -> FloatArray:
-        return np.sum([block.kernel(distances[name]) for name, block in self.blocks.items()], 0)
+        return np.sum([self.blocks[name].weight * likeness(own) for name, own in distances.items()], 0)
 
     def tensors(self) -> dict[str, np.ndarray]:
         parts = {

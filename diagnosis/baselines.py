@@ -1,0 +1,228 @@
+"""`learn_baseline`: from healthy recordings to a model with a baseline for each measuring point."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.views import VIEW_VERSION
+from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.manifest import Manifest, Row, cases, likely_typos, read_case, rows_of
+from motorfm.data_registry.provenance import fingerprint
+from motorfm.data_registry.reading import naming
+from motorfm.data_registry.register import Place, place_key
+from motorfm.data_registry.spelling import instant
+from motorfm.diagnosis.heads import lessons
+from motorfm.diagnosis.heads.baseline import ENOUGH_RECORDINGS, BaselineConfig, Point, check_units
+from motorfm.diagnosis.heads.baseline_fitting import Sample, fit_baseline, samples_of
+from motorfm.diagnosis.heads.channels import bind, channels_of, narrowed
+from motorfm.diagnosis.heads.inputs import IndicatorReader
+from motorfm.diagnosis.heads.lessons import Lesson, Window
+from motorfm.diagnosis.loading import load
+from motorfm.diagnosis.measuring import measure
+from motorfm.diagnosis.model import Model
+from motorfm.diagnosis.wording import named
+
+FALSE_ALARM_RATE = 0.01
+FEW_RECORDINGS = 200
+Case = Sequence[Row]
+
+
+@dataclass
+class _History:
+    """What one point has learned from."""
+
+    point: Point
+    samples: list[Sample] = field(default_factory=list)
+    windows: list[Window] = field(default_factory=list)  # those of an earlier baseline
+    cases: list[Case] = field(default_factory=list)  # the new ones
+
+    def forget(self, before: datetime) -> None:
+        def is_later(time: datetime | None) -> bool:
+            return time is not None and instant(time) >= before
+
+        self.samples = [each for each in self.samples if is_later(each.time)]
+        self.windows = [each for each in self.windows if is_later(each.entry.machine.time)]
+
+
+def learn_baseline(
+    manifest: Manifest,
+    *,
+    false_alarm_rate: float | None = None,
+    backbone: str | os.PathLike[str] | None = None,
+    extend: Model | str | os.PathLike[str] | None = None,
+    **facts: Any,
+) -> Model:
+    """`extend` is a baseline to add the recordings to. It is left as it is.
+
+    `false_alarm_rate` is per recording: by default that of `extend`, or 0.01. Warnings are in the model's
+    `checkpoint.config["warnings"]`.
+    """
+    if false_alarm_rate is not None and not 1e-6 <= false_alarm_rate <= 0.5:
+        raise InputError(
+            f"The false-alarm rate must be from 1e-6 to 0.5, such as 0.01, not {false_alarm_rate:g}."
+        )
+    earlier = extend if extend is None or isinstance(extend, Model) else load(extend)
+    start = load(backbone) if backbone or not earlier else earlier
+    if start.kind == "finetuned":
+        raise InputError(f"{start.name} is fine-tuned, and a baseline needs a pretrained backbone.")
+    pretrained = Model(Checkpoint(start.checkpoint.backbone, start.checkpoint.pretrained_tensors()), "")
+    histories, known, rate = _resumed(earlier) if earlier else ({}, set(), FALSE_ALARM_RATE)
+    rows = rows_of(manifest, **facts)
+    warnings, by_place = likely_typos(rows), defaultdict(list)
+    for case in _healthy(rows, known, warnings):
+        points = " + ".join(dict.fromkeys(row.facts["point"] for row in case if "point" in row.facts))
+        by_place[place_key(case[0].facts.get("asset"), points)].append(case)
+    for place, listed in by_place.items():
+        history = histories[place] = histories.get(place) or _begun(listed)
+        _learn(history, _since_repair(history, listed, warnings), pretrained, warnings)
+    config = BaselineConfig(
+        false_alarm_rate=false_alarm_rate or rate, points=[h.point for h in histories.values()]
+    )
+    fitted = fit_baseline(config, [each.samples for each in histories.values()], pretrained.checkpoint)
+    warnings += [
+        f"{each.point.name or 'The baseline'} has only {len(each.samples)} of the {ENOUGH_RECORDINGS} "
+        "or more recordings that it needs, so its answers will be uncertain."
+        for each in histories.values()
+        if len(each.samples) < ENOUGH_RECORDINGS
+    ]
+    count, places = sum(len(each.samples) for each in histories.values()), len(histories)
+    summary = (
+        f"Learned from {count} healthy recording{'s' * (count != 1)} at {places} measuring "
+        f"point{'s' * (places != 1)}. It is set to raise a false alarm on at most "
+        f"{100 * config.false_alarm_rate:g} % of recordings like these."
+    )
+    known |= {_mark(case) for listed in by_place.values() for case in listed}
+    known |= {fingerprint(row) for listed in by_place.values() for case in listed for row in case}
+    told = {"summary": summary, "warnings": warnings, "trained_on": sorted(known)}
+    card = "\n\n".join(["# A motorfm baseline", summary, *warnings]) + "\n"
+    # An export has no windows, and those of the new recordings alone would make another baseline.
+    windows = None if earlier and earlier.checkpoint.windows is None else _kept(list(histories.values()))
+    return Model(
+        Checkpoint(fitted.config.model_copy(update=told), fitted.tensors, card, {}, windows), "baseline"
+    )
+
+
+def _resumed(earlier: Model) -> tuple[dict[Place, _History], set[str], float]:
+    checkpoint = earlier.checkpoint
+    if earlier.kind != "baseline":
+        raise InputError(f"{earlier.name} is not a baseline, so it cannot be extended.")
+    if checkpoint.config.view_version != VIEW_VERSION:
+        raise InputError(
+            f"{earlier.name} is of format 1, and cannot be extended. Learn it anew from all recordings."
+        )
+    config = BaselineConfig(**checkpoint.config["head"])
+    histories = list(map(_History, config.points, samples_of(config, checkpoint)))
+    for window in lessons.unpack(checkpoint.read_windows()) if checkpoint.windows else ():
+        histories[window.entry.lesson.point].windows.append(window)
+    by_place = {place_key(each.point.asset, each.point.point): each for each in histories}
+    return by_place, set(checkpoint.config["trained_on"]), config.false_alarm_rate
+
+
+def _mark(case: Case) -> str:
+    """Tells apart the spans and channels of one file too."""
+    spans = [
+        (fingerprint(row), *map(row.facts.get, ("start_s", "end_s", "channel", "asset", "point")))
+        for row in case
+    ]
+    return sha256(repr(spans).encode()).hexdigest()[:16]
+
+
+def _healthy(rows: list[Row], known: set[str], warnings: list[str]) -> list[Case]:
+    # A row that is listed twice would make the machine seem steadier than it is.
+    listed = {_mark(case): case for case in cases(rows)}
+    if not (new := [case for mark, case in listed.items() if mark not in known]):
+        raise InputError("The baseline has already learned from all of these recordings.")
+    if not (healthy := [case for case in new if all(row.labels.get("state") != "faulty" for row in case)]):
+        raise InputError("Every row is labelled faulty, and a baseline learns from healthy recordings.")
+    if len(healthy) < len(new):
+        warnings.append(f"{len(new) - len(healthy)} recordings labelled faulty were left out.")
+    return list(healthy)
+
+
+def _begun(listed: Sequence[Case]) -> _History:
+    """With the first recording's channels, cut to the band that all recordings have."""
+    first = read_case(listed[0])
+    channels = [bound.channel for bound in channels_of(first)]
+    for recording in map(read_case, listed[1:]):
+        with naming(f"{recording.source} does not match {first.source}"):
+            channels = narrowed(channels, bind(channels, recording))
+    machine = first.machine
+    return _History(
+        Point(
+            asset=machine.asset, point=machine.point, channels=channels, indicators=[], rpm=[], recordings=0
+        )
+    )
+
+
+def _since_repair(history: _History, listed: list[Case], warnings: list[str]) -> list[Case]:
+    """A repaired machine is a new one, as soon as there is a recording of it."""
+    dates = [instant(row.facts["repaired"]) for case in listed for row in case if "repaired" in row.facts]
+    times = [instant(case[0].facts["time"]) if "time" in case[0].facts else None for case in listed]
+    if not (dates := [date for date in dates if any(time and time >= date for time in times)]):
+        return listed
+    count, repaired = len(history.samples) + len(listed), max(dates)
+    history.forget(repaired)
+    later = [case for case, time in zip(listed, times, strict=True) if time and time >= repaired]
+    if dropped := count - len(history.samples) - len(later):
+        name = history.point.name or "The machine"
+        warnings.append(
+            f"{name} was repaired on {repaired:%Y-%m-%d}, so {dropped} earlier recordings were left out."
+        )
+    return later
+
+
+def _learn(history: _History, listed: Sequence[Case], pretrained: Model, warnings: list[str]) -> None:
+    reader, found = IndicatorReader(history.point.channels, pretrained.measuring), []
+    for case in listed:
+        recording = read_case(case)
+        with naming(recording.source):
+            check_units(reader.channels, recording)
+            measured = measure(recording, replace(reader.how, keep=reader.keeper(recording)))
+        diagnosis, sample = (
+            pretrained.conclude(measured),
+            Sample.of(reader.inputs(measured), recording.machine.time),
+        )
+        answer, flaw = diagnosis.answer, None
+        if answer["state"] == "faulty" and diagnosis.status == "ok":
+            fault = named(answer["fault"] or "", answer["location"])
+            flaw = f"{recording.source} already looks faulty: {fault}."
+        elif any(reason.effect == "no_machine" for reason in diagnosis.reasons):
+            flaw = f"{recording.source} holds no running machine."
+        found.append((case, sample, flaw))
+    sound = [each for each in found if not each[2]]
+    # If most look faulty, that is how this machine runs, and growth can still be watched.
+    kept = sound if len(history.samples) + len(sound) >= (len(history.samples) + len(found)) / 2 else found
+    outcome = "It was left out." if kept is sound else "So do most from its point, so it was kept."
+    warnings += [f"{flaw} {outcome}" for _, _, flaw in found if flaw]
+    history.cases = [case for case, _, _ in kept]
+    history.samples += [sample for _, sample, _ in kept]
+    counts = [int(np.isfinite(each.values).sum()) for each in history.samples]
+    if min(counts) < max(counts):
+        warnings.append(
+            f"Some recordings of {history.point.name or 'the machine'} lack the speed, the bearing or the "
+            "band that others have, so what needs those is not watched. Give the same for all."
+        )
+
+
+def _kept(histories: Sequence[_History]) -> bytes:
+    """The points take turns, and each gives its latest recordings first."""
+
+    def windows() -> Iterator[Window]:
+        queues = [[(n, each) for each in [*h.windows, *h.cases][::-1]] for n, h in enumerate(histories)]
+        # A large route keeps less of each recording, so that more of them fit.
+        seconds = lessons.SECONDS_AT_ONCE if sum(map(len, queues)) <= FEW_RECORDINGS else 1
+        for number, each in lessons.in_turns(queues):
+            if isinstance(each, Window):
+                yield each
+            else:
+                channels = histories[number].point.channels
+                yield from lessons.windows_of(read_case(each), channels, seconds, 0, Lesson(point=number))
+
+    return lessons.pack(lessons.within_limit(windows()))

@@ -1,0 +1,224 @@
+"""From examples and their labels to a fine-tuned checkpoint. None of it needs torch."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.configs import LearnedConfig
+from motorfm.backbone.views import VIEW_VERSION
+from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.recording import FloatArray
+from motorfm.diagnosis.heads.blocks import USUAL_WEIGHTS
+from motorfm.diagnosis.heads.examples import Examples, gather, noisy_copies
+from motorfm.diagnosis.heads.familiarity import Familiarity
+from motorfm.diagnosis.heads.finetuned import FAMILIAR, HEAD, Calibration, FinetunedConfig, load_columns
+from motorfm.diagnosis.heads.hierarchy import Hierarchy, class_shares
+from motorfm.diagnosis.heads.inputs import Reader
+from motorfm.diagnosis.heads.kernel import KernelHead, conditions_of, likeness
+from motorfm.diagnosis.heads.lessons import Lesson, Window
+from motorfm.diagnosis.heads.ridge import (
+    Labels,
+    Problem,
+    choose_landmarks,
+    recording_means,
+    row_weights,
+    standardised,
+)
+from motorfm.diagnosis.heads.weighting import Trial, fitted_weights
+
+PRIOR = "prior."
+# More values than this are measurements, and no settings that recordings share.
+MOST_LOADS = 8
+WEIGHTING_ROWS = 400
+# `python -m benchmarks.trust --parts sharpness` fits these on simulated tasks with one recording per
+# class: all at one speed, and each at its own, where the head cannot tell the speed's part from the fault's.
+SHARPNESS_AT_SHARED_SPEEDS, SHARPNESS_AT_OWN_SPEEDS = 4.0, 2.0
+SAME_SPEED_WITHIN = 0.1
+# How far, in natural logarithms, held-out recordings are expected to move it.
+SHARPNESS_SPREAD = 0.5
+# Any less, and confusion among a fault's sizes would blur the levels above them.
+LEAST_SHARPNESS = 1.25
+# Added to a chance in a loss, so that one wrong label does not make the model timid.
+LABEL_SLIPS = 0.01
+
+
+@dataclass(frozen=True)
+class Fit:
+    config: FinetunedConfig
+    tensors: dict[str, np.ndarray]
+    weights: dict[str, float]
+    losses: list[float]  # on the recordings that each fold holds out
+
+    def checkpoint(self, backbone: Checkpoint) -> Checkpoint:
+        head = self.config.model_dump(mode="json")
+        config = LearnedConfig(
+            kind="finetuned", backbone=backbone.backbone, view_version=VIEW_VERSION, head=head
+        )
+        return Checkpoint(config, backbone.pretrained_tensors() | self.tensors)
+
+
+def prior_weights(backbone: Checkpoint) -> dict[str, float]:
+    stored = backbone.backbone.calibration
+    return {name: stored.get(PRIOR + name, usual) for name, usual in USUAL_WEIGHTS.items()}
+
+
+def fit_head(
+    config: FinetunedConfig,
+    examples: Examples,
+    lessons: Sequence[Lesson],
+    prior: Mapping[str, float],
+    adapts: bool = True,
+) -> Fit:
+    """`lessons` has an entry for each recording's number. With `adapts`, the weights leave `prior`."""
+    hierarchy, labels = config.hierarchy, labels_of(config.hierarchy, lessons)
+    counts = Counter(lessons[number].load for number in np.unique(examples.recordings))
+    loads = sorted(load for load, count in counts.items() if load and count > 1)
+    loads = loads if 2 <= len(loads) <= MOST_LOADS else []
+    columns = np.concatenate([load_columns(each.load, loads) for each in lessons])[examples.recordings]
+    examples = replace(examples, inputs=examples.inputs | {"load": columns})
+    weights = {name: weight for name, weight in prior.items() if name not in config.left_out}
+    landmarks = choose_landmarks(examples, labels)
+    signatures = Familiarity.of(examples.rows(landmarks).inputs, examples.noisy[landmarks])
+    if any(each.is_sister for each in lessons):
+        examples, weights = _moved(examples, lessons, labels, landmarks, weights)
+    head = _head(examples, labels, hierarchy, landmarks, weights, config.ridge)
+    if adapts and (trials := _trials(head, examples.rows(landmarks), labels, config.ridge)):
+        found = fitted_weights(trials, np.concatenate([block.weight for block in head.blocks.values()]))
+        blocks = zip(head.blocks.items(), found.astype(np.float32)[:, None], strict=True)
+        head = replace(head, blocks={name: replace(block, weight=weight) for (name, block), weight in blocks})
+    problem = Problem(head, examples, labels, hierarchy)
+    held = [problem.held_out_scores(config.ridge, fold) for fold in labels.held_out()]
+    priors = np.array(hierarchy.priors[hierarchy.columns[-1]])
+    sharpness = _sharpness(held, priors, _usual_sharpness(examples.rows(landmarks), labels))
+    calibration = Calibration(sharpness=sharpness, fitted_on="held-out recordings" if held else "simulation")
+    tensors = {HEAD + name: tensor for name, tensor in problem.solve(config.ridge).tensors().items()}
+    tensors[HEAD + "classes"] = labels.targets[-1][examples.recordings[landmarks]].astype(np.int16)
+    return Fit(
+        config.model_copy(update={"loads": tuple(loads), "calibration": calibration}),
+        tensors | {FAMILIAR + name: tensor for name, tensor in vars(signatures).items()},
+        {name: float(block.weight[0]) for name, block in head.blocks.items()},
+        [_loss(scores, truths) for scores, truths in held],
+    )
+
+
+def refit(
+    config: FinetunedConfig, windows: Sequence[Window], reader: Reader, backbone: Checkpoint
+) -> Checkpoint:
+    known = {window.entry.number: window.entry.lesson for window in windows}
+    lessons = [known.get(number, Lesson()) for number in range(max(known, default=0) + 1)]
+    hierarchy = config.hierarchy
+    if len(set(hierarchy.places(hierarchy.classes, [each.path for each in lessons])) - {-1}) < len(
+        hierarchy.classes
+    ):
+        raise InputError("The model is too large to have kept a window of every class. Fine-tune it anew.")
+    examples = gather(windows, reader, noisy_copies(sum(bool(each.path) for each in lessons)), config.seed)
+    config = config.model_copy(update={"tuned_layers": 0})
+    return fit_head(config, examples, lessons, prior_weights(backbone)).checkpoint(backbone)
+
+
+def labels_of(hierarchy: Hierarchy, lessons: Sequence[Lesson]) -> Labels:
+    kinds = {
+        path: kind for kind, path in enumerate(dict.fromkeys(each.path for each in lessons if each.path))
+    }
+    return Labels(
+        [hierarchy.places(stage, [each.path for each in lessons]) for stage in hierarchy.stages],
+        np.array([kinds.get(each.path, -1) for each in lessons]),
+        np.array([each.fold for each in lessons]),
+    )
+
+
+def _memberships(labels: Labels) -> FloatArray:
+    return (labels.kinds[:, None] == np.arange(labels.kinds.max() + 1)).astype(float)
+
+
+def _head(
+    examples: Examples,
+    labels: Labels,
+    hierarchy: Hierarchy,
+    landmarks: np.ndarray,
+    weights: Mapping[str, float],
+    ridge: float,
+) -> KernelHead:
+    """Recordings with no label show what speed and load do, once a first head has guessed their classes."""
+    memberships = _memberships(labels)
+    head = standardised(examples, memberships, landmarks, weights)
+    if not (unlabelled := labels.kinds[examples.recordings] < 0).any():
+        return head
+    first, others = Problem(head, examples, labels, hierarchy).solve(ridge), examples.rows(unlabelled)
+    scores = first.kernel(first.distances(others.inputs)) @ first.coefficients
+    numbers, means = recording_means(scores[:, hierarchy.columns[-1]], others.recordings)
+    odds = class_shares(means) ** SHARPNESS_AT_OWN_SPEEDS
+    classes = labels.targets[-1][:, None] == np.arange(len(hierarchy.classes))
+    memberships[numbers] = odds / odds.sum(1, keepdims=True) @ (classes.T @ memberships > 0)
+    return standardised(examples, memberships, landmarks, weights)
+
+
+def _moved(
+    examples: Examples,
+    lessons: Sequence[Lesson],
+    labels: Labels,
+    landmarks: np.ndarray,
+    weights: Mapping[str, float],
+) -> tuple[Examples, dict[str, float]]:
+    """The first machine's rows, shifted so that its healthy ones lie on the sister's.
+
+    A block counts for less the further it had to move, since faults may look different there too.
+    """
+    is_sister = np.array([each.is_sister for each in lessons])
+    head = standardised(examples, _memberships(labels) * ~is_sister[:, None], landmarks, weights)
+    is_healthy = np.isin(labels.kinds, labels.kinds[is_sister])[examples.recordings] & ~examples.noisy
+    theirs, conditions = is_sister[examples.recordings], conditions_of(examples.inputs, head.centres)
+    inputs, moved = dict(examples.inputs), {}
+    for name, block in head.blocks.items():
+        standard = np.nan_to_num(block.standardise(inputs[name], conditions))
+        shift = standard[is_healthy & theirs].mean(0) - standard[is_healthy & ~theirs].mean(0)
+        inputs[name] = inputs[name] + ~theirs[:, None] * (shift / block.scale)
+        moved[name] = weights[name] / (1 + shift @ shift) ** 2
+    scale = sum(weights[name] for name in moved) / sum(moved.values())
+    return replace(examples, inputs=inputs), {name: scale * weight for name, weight in moved.items()}
+
+
+def _trials(head: KernelHead, landmarks: Examples, labels: Labels, ridge: float) -> list[Trial]:
+    """For each fold, some of the clean landmarks answered from the others."""
+    truths = labels.targets[-1]
+    rows = np.flatnonzero(~landmarks.noisy & (truths[landmarks.recordings] >= 0))
+    rows = rows[:: -(-len(rows) // WEIGHTING_ROWS)]
+    recordings, trials = landmarks.recordings[rows], []
+    alike = np.stack([likeness(b.distances(b.landmarks[rows])[:, rows]) for b in head.blocks.values()])
+    for fold in labels.held_out():
+        learned = np.flatnonzero(~fold[recordings])
+        answered = np.flatnonzero(fold[recordings] & np.isin(truths[recordings], truths[recordings[learned]]))
+        if len(answered):
+            both = np.concatenate([learned, answered])
+            penalties = ridge / row_weights(recordings[learned], np.zeros(len(learned), bool), truths)
+            votes = 1 / np.bincount(recordings)[recordings[answered]]
+            own = np.ascontiguousarray(alike[:, both[:, None], learned])
+            trials.append(Trial(own, penalties, truths[recordings[both]], votes))
+    return trials
+
+
+def _loss(scores: FloatArray, truths: np.ndarray) -> float:
+    odds = class_shares(scores) ** SHARPNESS_AT_SHARED_SPEEDS
+    return float(-np.log(odds[np.arange(len(odds)), truths] / odds.sum(1) + LABEL_SLIPS).sum())
+
+
+def _sharpness(held: Sequence[tuple[FloatArray, np.ndarray]], priors: FloatArray, usual: float) -> float:
+    """The power of the class shares that best fits held-out recordings, drawn towards the simulated one."""
+    shifts = np.linspace(-4, 4, 81)
+    powers, losses = usual * np.exp(SHARPNESS_SPREAD * shifts), shifts**2 / 2
+    for scores, truths in held:
+        odds = class_shares(scores) ** powers[:, None, None] * priors
+        is_right, confidence = odds.argmax(-1) == truths, odds.max(-1) / odds.sum(-1)
+        losses -= np.log(np.where(is_right, confidence, 1 - confidence) + LABEL_SLIPS).sum(1)
+    return max(float(powers[losses.argmin()]), LEAST_SHARPNESS)
+
+
+def _usual_sharpness(landmarks: Examples, labels: Labels) -> float:
+    """Between the simulated two, by the share of the other classes that were recorded at a row's speed."""
+    speeds, classes = np.nan_to_num(landmarks.inputs["speed"]), _memberships(labels)[landmarks.recordings]
+    met = (np.abs(speeds - speeds.T) < SAME_SPEED_WITHIN) @ classes > 0
+    shared = (met.sum(1).mean() - 1) / max(classes.any(0).sum() - 1, 1)
+    return float(SHARPNESS_AT_OWN_SPEEDS + shared**2 * (SHARPNESS_AT_SHARED_SPEEDS - SHARPNESS_AT_OWN_SPEEDS))

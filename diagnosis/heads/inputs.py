@@ -1,0 +1,165 @@
+"""From a recording to what a learned head reads: in the one pass of a diagnosis, or window by window."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from motorfm.backbone.encoder import FAULT, SOUND
+from motorfm.backbone.measurements.current import Current, measure_current
+from motorfm.backbone.measurements.spectra import USABLE_SHARE
+from motorfm.backbone.views import current as current_view
+from motorfm.data_registry.machine import Machine
+from motorfm.data_registry.recording import ChannelGroup, FloatArray, Recording
+from motorfm.diagnosis.embedding import Embedding
+from motorfm.diagnosis.evidence.observation import Observation
+from motorfm.diagnosis.evidence.worst import is_running
+from motorfm.diagnosis.heads.blocks import Blocks, vibration_blocks
+from motorfm.diagnosis.heads.channels import Channel, Part, parts_of, usable_hz
+from motorfm.diagnosis.heads.indicators import current_indicators, known_speed, vibration_indicators
+from motorfm.diagnosis.measuring import GroupResult, Measurements, Measuring, observe_whole
+
+# A band this little wider than a model's is read as it is.
+SAME_BAND_WITHIN = 1.02
+Keep = Callable[[Observation], object]
+
+
+@dataclass(frozen=True)
+class Reader(ABC):
+    """Gives blocks (rows, features), with a row for each stretch, and the model's channels side by side.
+
+    `speed` is the logarithm of the shaft's rate, or NaN.
+    """
+
+    channels: Sequence[Channel]
+    how: Measuring
+
+    def keeper(self, recording: Recording) -> Keep | None:
+        """What the pass over `recording` is to keep of each stretch."""
+        parts = parts_of(self.channels, recording)
+
+        def keep(seen: Observation) -> dict[int, Blocks]:
+            ours = [part for part in parts if _label(part.source) == _label(seen.group)]
+            return {part.first: self._vibration(*self._in_band(seen, part), part.top_hz) for part in ours}
+
+        return keep
+
+    def inputs(self, measured: Measurements) -> Blocks:
+        made = []
+        for part in parts_of(self.channels, measured.recording):
+            result = next(each for each in measured.groups if each.group is part.source)
+            if result.current:
+                is_reordered = part.rows != sorted(part.rows)
+                made.append(self._current(measure_current(part.group()) if is_reordered else result.current))
+            else:
+                made.append(self._stretches(part, result, measured.recording.machine))
+        return side_by_side(made)
+
+    def _stretches(self, part: Part, result: GroupResult, machine: Machine) -> Blocks:
+        running = [each for each in result.stretches if is_running(each.evidence)] or result.stretches
+        return stacked([each.kept[part.first] for each in running])
+
+    def _in_band(self, seen: Observation, part: Part) -> tuple[Observation, list[int]]:
+        group = seen.group
+        if usable_hz(group) <= SAME_BAND_WITHIN * part.top_hz:
+            return seen, part.rows
+        samples, names = seen.stretch.samples[part.rows], [group.names[row] for row in part.rows]
+        own = ChannelGroup.of(samples, group.sample_rate, group.quantity, group.unit, names)
+        return observe_whole(slowed(own, part.top_hz), seen.machine, self.how), list(range(len(names)))
+
+    def of_window(self, window: Recording) -> Blocks:
+        """Of a kept window, whose groups are the model's channels in order."""
+        return side_by_side([self._of_part(part, window.machine) for part in parts_of(self.channels, window)])
+
+    def _of_part(self, part: Part, machine: Machine) -> Blocks:
+        if part.source.modality == "current":
+            return self._current(measure_current(part.group()))
+        seen = observe_whole(slowed(part.group(), part.top_hz), machine, self.how)
+        return self._vibration(seen, list(range(len(part.rows))), part.top_hz)
+
+    @abstractmethod
+    def _vibration(self, seen: Observation, rows: list[int], top_hz: float) -> Blocks: ...
+
+    @abstractmethod
+    def _current(self, current: Current) -> Blocks: ...
+
+
+@dataclass(frozen=True)
+class IndicatorReader(Reader):
+    """For a baseline."""
+
+    def _vibration(self, seen: Observation, rows: list[int], top_hz: float) -> Blocks:
+        return {"indicators": vibration_indicators(seen)[rows].reshape(1, -1)} | speed_block(
+            known_speed(seen)
+        )
+
+    def _current(self, current: Current) -> Blocks:
+        spans = [each.rows for each in current.stretches] or [slice(None)]
+        return {"indicators": np.array([current_indicators(current.windows[rows]) for rows in spans])}
+
+
+@dataclass(frozen=True)
+class BlockReader(Reader):
+    """For a fine-tuned model. With `views`, it also gives the network's input, as `view.MODALITY`."""
+
+    embedding: Embedding
+    facts: Sequence[str]  # of rpm and bearings, those that it learned with
+    views: bool = False
+
+    def _vibration(self, seen: Observation, rows: list[int], top_hz: float) -> Blocks:
+        made = vibration_blocks(seen, rows, seen.machine.bearings if "bearings" in self.facts else (), top_hz)
+        made |= halves(self.embedding.of_stretch(seen)[rows])
+        blocks = {f"vibration.{name}": block.reshape(1, -1) for name, block in made.items()}
+        views = (
+            {"view.vibration": self.embedding.view(seen)[None, rows].astype(np.float16)} if self.views else {}
+        )
+        return blocks | views | speed_block(seen.shaft_hz or np.nan)
+
+    def _current(self, current: Current) -> Blocks:
+        windows = current.windows[current.running] if current.running.any() else current.windows
+        view = current_view.view(windows)
+        made = current_view.blocks(windows) | halves(self.embedding.encoder.embed(view, "current"))
+        views = {"view.current": view[:, None].astype(np.float16)} if self.views else {}
+        return {f"current.{name}": block for name, block in made.items()} | views
+
+
+def slowed(group: ChannelGroup, top_hz: float) -> ChannelGroup:
+    """A short group of vibration, at the rate whose usable band ends at `top_hz`."""
+    if group.modality == "current" or usable_hz(group) <= SAME_BAND_WITHIN * top_hz:
+        return group
+    length = fft.next_fast_len(round(group.length * top_hz / USABLE_SHARE / group.sample_rate), real=True)
+    samples = fft.irfft(fft.rfft(group.read(0, group.length), norm="forward"), length, norm="forward")
+    rate = group.sample_rate * length / group.length
+    return ChannelGroup.of(samples, rate, group.quantity, group.unit, group.names)
+
+
+def stacked(rows: Sequence[Blocks]) -> Blocks:
+    return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+
+
+def side_by_side(parts: Sequence[Blocks]) -> Blocks:
+    """Parts with fewer rows repeat them, so that all line up in time. The first speed is the speed."""
+    count, joined = (
+        max(len(block) for part in parts for block in part.values()),
+        dict[str, list[FloatArray]](),
+    )
+    for part in [*parts, speed_block(np.nan)]:
+        for name, block in part.items():
+            joined.setdefault(name, []).append(block[np.arange(count) * len(block) // count])
+    return {
+        name: np.concatenate(blocks[: 1 if name == "speed" else None], 1) for name, blocks in joined.items()
+    }
+
+
+def _label(group: ChannelGroup) -> object:
+    return group.modality, group.names
+
+
+def speed_block(shaft_hz: float) -> Blocks:
+    return {"speed": np.log(np.array([[shaft_hz]], np.float32))}
+
+
+def halves(embedding: FloatArray) -> Blocks:
+    return {"fault": embedding[..., FAULT], "sound": embedding[..., SOUND]}
