@@ -16,6 +16,7 @@ from motorfm.backbone.measurements.levels import Moments, Velocity
 from motorfm.backbone.measurements.resampling import SpeedCurve
 from motorfm.backbone.measurements.speed import exact_rate
 from motorfm.data_registry.groups import blocks
+from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup, Recording
 from motorfm.diagnosis.evidence import vibration as vibration_evidence
 from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS
