@@ -7,6 +7,7 @@ from functools import partial
 from motorfm.backbone import checkpoint as checkpoints
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.configs import LearnedConfig
+from motorfm.backbone.detector import Detector
 from motorfm.backbone.views import VIEW_VERSION
 from motorfm.data_registry.errors import InputError
 from motorfm.diagnosis import format1
@@ -50,11 +51,11 @@ def _refitted(checkpoint: Checkpoint, config: LearnedConfig, shipped: Checkpoint
 
 def detecting(checkpoint: Checkpoint) -> Checkpoint:
     """The backbone that finds speeds and defects, and answers without labels: its own if that can."""
-    return checkpoint if checkpoint.backbone.heads else checkpoints.load()
+    return checkpoint if checkpoint.backbone.detects else checkpoints.load()
 
 
 def measuring_of(checkpoint: Checkpoint) -> Measuring:
-    return Measuring()
+    return Measuring(Detector(checkpoint))
 
 
 def embedding_of(checkpoint: Checkpoint) -> Embedding:

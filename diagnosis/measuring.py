@@ -14,7 +14,6 @@ from motorfm.backbone.detector import Detection, Detector
 from motorfm.backbone.measurements.current import Current, measure_current
 from motorfm.backbone.measurements.levels import Moments, Velocity
 from motorfm.backbone.measurements.resampling import SpeedCurve
-from motorfm.backbone.measurements.speed import exact_rate
 from motorfm.data_registry.groups import blocks
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import ChannelGroup, Recording
@@ -37,7 +36,7 @@ PLOTTED_S = 0.2
 class Measuring:
     """How to measure."""
 
-    detector: Detector | None = None
+    detector: Detector
     keep: Callable[[Observation], Any] | None = None  # what a head needs of a stretch's samples or spectra
     traces: bool = False
     threads: int | None = None  # at most; by default the cores that this process may use
@@ -130,20 +129,15 @@ def observe_whole(group: ChannelGroup, machine: Machine, how: Measuring) -> Obse
 
 def _observe(group: ChannelGroup, steady: Steady, how: Measuring) -> Observation:
     stretch, machine, curve = steady.stretch, steady.machine, steady.curve
-    detection = how.detector and how.detector.detect(stretch.spectra, machine, steady.bounds_hz)
+    detection = how.detector.detect(stretch.spectra, machine, steady.bounds_hz)
+    shaft_hz, is_measured = detection.speed.hz, detection.speed.is_measured
+    # A few turns show no speed, and so cannot overrule the stated one.
+    slowest_hz, stated_hz = FEWEST_TURNS * stretch.spectra.step_hz, (machine.rpm or 0) / 60
     if curve and curve.is_absolute:
-        return Observation(group, machine, stretch, detection, curve.mean_hz, True, curve)
-    if detection:
-        # A few turns show no speed, and so cannot overrule the stated one.
-        slowest_hz, stated_hz = FEWEST_TURNS * stretch.spectra.step_hz, (machine.rpm or 0) / 60
-        shaft_hz = stated_hz if 0 < stated_hz < slowest_hz else detection.speed.hz
-        is_measured = detection.speed.is_measured and shaft_hz >= slowest_hz
-        return Observation(group, machine, stretch, detection, shaft_hz, is_measured, curve)
-    if not machine.rpm or machine.rpm / 60 < 6 * stretch.spectra.step_hz:
-        return Observation(group, machine, stretch, None, machine.rpm and machine.rpm / 60, False, curve)
-    step_hz = stretch.spectra.fine_step_hz
-    rate, error = exact_rate(stretch.spectra.ratios, machine.rpm / 60 / step_hz, 0.01)
-    return Observation(group, machine, stretch, None, rate * step_hz, error < 0.005 * rate, curve)
+        shaft_hz, is_measured = curve.mean_hz, True
+    elif min(stated_hz or shaft_hz, shaft_hz) < slowest_hz:
+        shaft_hz, is_measured = stated_hz or shaft_hz, False
+    return Observation(group, machine, stretch, detection, shaft_hz, is_measured, curve)
 
 
 def _measure_current(group: ChannelGroup, recording: Recording, how: Measuring) -> GroupResult:

@@ -15,10 +15,8 @@ from motorfm.diagnosis.compatibility import detecting, learned_head, measuring_o
 from motorfm.diagnosis.features import Extractor, Reading, stretched
 from motorfm.diagnosis.heads.channels import Knowledge
 from motorfm.diagnosis.heads.finetuned import FinetunedHead
-from motorfm.diagnosis.heads.pretrained import PretrainedJudge
+from motorfm.diagnosis.heads.pretrained import PretrainedHead
 from motorfm.diagnosis.measuring import Measurements, measure
-from motorfm.diagnosis.opinion import as_examination, as_prediction, with_bearing_rules
-from motorfm.diagnosis.prediction import Prediction
 from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.result import Diagnosis
 from motorfm.diagnosis.verdict import conclude
@@ -50,9 +48,8 @@ class Model:
         judge = detecting(checkpoint)
         self.measuring = measuring_of(judge)
         self.extractor = Extractor(Encoder(checkpoint), checkpoint.backbone.architecture)
-        self._judges = Extractor(Encoder(judge), judge.backbone.architecture)
-        self._pretrained = PretrainedJudge(judge)
-        self._learned = learned_head(checkpoint, self.measuring, self._pretrained_prediction)
+        self._pretrained = PretrainedHead(judge)
+        self._learned = learned_head(checkpoint, self.measuring, self._pretrained.predict)
         self.knows = self._learned.knows if self._learned else Knowledge()
         self.notes: list[Reason] = [Refitted()] if getattr(checkpoint.config, "is_refitted", False) else []
         if judge is not checkpoint and self.kind != "finetuned":
@@ -72,14 +69,9 @@ class Model:
 
     def conclude(self, measured: Measurements) -> Diagnosis:
         with naming(_name(measured.recording)):
-            measured = with_bearing_rules(measured, Reading(measured.recording, self._judges))
-            prediction = (self._learned.predict if self._learned else self._pretrained_prediction)(measured)
+            prediction = (self._learned or self._pretrained).predict(measured)
         prediction = replace(prediction, reasons=[*prediction.reasons, *self.notes])
         return conclude(measured, prediction, self.name, self.sha256)
-
-    def _pretrained_prediction(self, measured: Measurements) -> Prediction:
-        reading = Reading(measured.recording, self._judges)
-        return as_prediction(self._pretrained.opinion(reading, as_examination(measured.evidence)), False)
 
     def probabilities(self, recording: Recording) -> dict[str, float]:
         """Of each class that a fine-tuned model was taught."""

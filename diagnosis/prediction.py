@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from motorfm.diagnosis.measuring import Measurements
+from motorfm.data_registry.labels import LEVELS
 from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.result import Action
+
+# Neither a measurement nor a network knows all of its own errors.
+MOST_CONFIDENT = 0.99
 
 
 @dataclass(frozen=True)
@@ -23,5 +25,7 @@ class Prediction:
     changes: Sequence[str] = ()
 
 
-class Head(Protocol):
-    def predict(self, measured: Measurements) -> Prediction: ...
+def by_level(*chances: float | None) -> dict[str, float | None]:
+    """The confidence of the first LEVELS."""
+    given = [None if chance is None else round(min(chance, MOST_CONFIDENT), 4) for chance in chances]
+    return dict.fromkeys(LEVELS) | dict(zip(LEVELS, given, strict=False))

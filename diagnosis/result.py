@@ -105,22 +105,6 @@ def combined(*parts: Evidence) -> Evidence:
 
 
 @dataclass(frozen=True)
-class Examination:
-    """What one channel group shows, read from the signal alone."""
-
-    evidence: list[Line] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    levels: list[Levels] = field(default_factory=list)
-    measured: dict[str, float] = field(default_factory=dict)  # such as rpm, line_hz, current_unbalance_pct
-    checked: list[str] = field(default_factory=list)  # the faults that it could have shown
-    warnings: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)  # each makes the answer uncertain; says what to supply
-    traces: list[Trace] = field(default_factory=list)
-    hints: list[Finding] = field(default_factory=list)  # too weak or too ambiguous to be findings
-    gaps: list[str] = field(default_factory=list)  # what could not be looked for; says what to supply
-
-
-@dataclass(frozen=True)
 class Diagnosis:
     source: str
     status: Status

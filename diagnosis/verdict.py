@@ -1,14 +1,15 @@
 """The burden of proof: what a head's prediction may claim, given the evidence and the zone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from motorfm.diagnosis.evidence.worst import is_running
 from motorfm.diagnosis.evidence.zones import ZONE_ACTIONS, NoZone, zone_of
 from motorfm.diagnosis.measuring import Measurements
 from motorfm.diagnosis.prediction import Prediction
+from motorfm.diagnosis.proof import Proof
 from motorfm.diagnosis.reasons import EFFECTS, BadSignal, ReadingNote, Reason
-from motorfm.diagnosis.result import ACTIONS, Action, Diagnosis, Finding, Status, urgency
+from motorfm.diagnosis.result import ACTIONS, Action, Diagnosis, Finding, Status
 from motorfm.diagnosis.wording import PLACE_NAMES, named, next_step, verdict_sentence
 
 # A head's chance knows nothing of the reasons to doubt it, so it is not given as more than this beside one.
@@ -40,26 +41,29 @@ def conclude(measured: Measurements, prediction: Prediction, model: str, sha256:
     if not any(is_running(each.evidence) for each in measured.groups):
         blank = dict.fromkeys(prediction.answer)
         prediction = Prediction(blank, dict(blank), health=prediction.health, changes=prediction.changes)
-    shaken = [each.evidence for each in measured.groups if each.group.modality == "vibration"]
-    zone = zone_of([level for each in shaken for level in each.levels], recording.machine)
-    checked = list(dict.fromkeys([*prediction.checked, *found.checked]))
     reasons: list[Reason] = [*map(BadSignal, recording.doubts), *found.reasons, *prediction.reasons]
-    findings = _proven(found.findings, reasons)
+    proof = Proof.of(measured, reasons)
+    findings = proof.findings(found.findings)
+    checked = list(dict.fromkeys([*prediction.checked, *found.checked, *(each.fault for each in findings)]))
+    reasons = [reason for reason in reasons if not proof.settles(reason)]
     reasons += _disagreements(prediction, found.checked, findings)
-    reasons += map(ReadingNote, recording.warnings)
     if not checked and all(reason.effect == "note" for reason in reasons):
         reasons.append(NothingChecked())
+    reasons += map(ReadingNote, recording.warnings)
+    shaken = [each.evidence for each in measured.groups if each.group.modality == "vibration"]
+    zone = zone_of([level for each in shaken for level in each.levels], recording.machine)
     if isinstance(zone, NoZone):
         reasons.append(zone)
         zone = None
-    doubts, notes = _sorted_out(reasons, prediction)
+    # A model that was taught this machine's faults needs no rule to prove one.
+    fault = None if prediction.knows_machine else prediction.answer.get("fault")
+    location = prediction.answer.get("location")
+    doubts, notes = _sorted_out(reasons, prediction, proof.against(fault, location))
     effects = {reason.effect for reason in doubts}
     status: Status = "unfamiliar" if "unfamiliar" in effects else "uncertain" if doubts else "ok"
     calls: list[Action] = [
         # A model that is out of its depth cannot call for a repair.
-        "none"
-        if status == "unfamiliar"
-        else _held(prediction.action, prediction.answer.get("fault"), doubts),
+        "none" if status == "unfamiliar" else proof.held(prediction.action, fault, location),
         *(finding.action for finding in findings),
         ZONE_ACTIONS.get(zone, "none"),
         "none" if status == "ok" else "watch" if "unusual" in effects else "measure_again",
@@ -95,36 +99,21 @@ def conclude(measured: Measurements, prediction: Prediction, model: str, sha256:
     )
 
 
-def _sorted_out(reasons: Sequence[Reason], prediction: Prediction) -> tuple[list[Reason], list[Reason]]:
+def _sorted_out(
+    reasons: Sequence[Reason], prediction: Prediction, against: Sequence[Reason]
+) -> tuple[list[Reason], list[Reason]]:
     """Those that keep the status from `ok`, and the rest. Each is told once, the gravest first.
 
     To do nothing needs more proof than to name a fault, and less from a model that knows the machine.
     """
-    mildest = (
-        "doubt" if prediction.action != "none" else "unexplained" if prediction.knows_machine else "unchecked"
-    )
+    if prediction.action != "none":
+        counted = EFFECTS[: EFFECTS.index("doubt") + 1]
+    else:
+        counted = EFFECTS[: EFFECTS.index("unexplained" if prediction.knows_machine else "unchecked") + 1]
     doubts, notes = list[Reason](), list[Reason]()
     for reason in sorted({r.sentence(): r for r in reasons}.values(), key=lambda r: EFFECTS.index(r.effect)):
-        unproves = not prediction.knows_machine and prediction.answer.get("fault") in reason.concerns
-        (doubts if unproves or reason.effect in EFFECTS[: EFFECTS.index(mildest) + 1] else notes).append(
-            reason
-        )
+        (doubts if reason.effect in counted or reason in against else notes).append(reason)
     return doubts, notes
-
-
-def _held(action: Action, fault: str | None, reasons: Sequence[Reason]) -> Action:
-    """A repair needs proof too."""
-    is_unproven = any(reason.effect == "bad_signal" or fault in reason.concerns for reason in reasons)
-    return min(action, "watch", key=ACTIONS.index) if is_unproven else action
-
-
-def _proven(findings: Sequence[Finding], reasons: Sequence[Reason]) -> list[Finding]:
-    """One for each fault, since several channels show the same, and the most urgent first."""
-    held = [replace(each, action=_held(each.action, each.fault, reasons)) for each in findings]
-    first: dict[object, Finding] = {}
-    for finding in sorted(held, key=urgency, reverse=True):
-        first.setdefault((finding.fault, finding.location, finding.shaft), finding)
-    return list(first.values())
 
 
 def _disagreements(

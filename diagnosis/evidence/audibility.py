@@ -49,6 +49,7 @@ class TooFewTurns(Reason):
     turns: float
     needs_s: float
     effect = "unchecked"
+    concerns = ("bearing",)
 
     def template(self) -> str:
         return (
@@ -87,7 +88,7 @@ def has_steady_lines(seen: Observation) -> bool:
 
 def why_unheard(seen: Observation) -> Reason | None:
     """A machine shows in lines, in impacts, or in a floor that the network takes for a machine's."""
-    sounds_stopped = seen.detection and max(channel.running for channel in seen.detection.channels) < 0.5
+    sounds_stopped = max(channel.running for channel in seen.detection.channels) < 0.5
     is_noise = (sounds_stopped or seen.band.is_flat) and seen.moments.kurtosis.max() < STEADY_KURTOSIS
     if not is_noise or seen.spectra.step_hz > 1 / SHORTEST_HEARD_S or has_steady_lines(seen):
         return None
@@ -97,12 +98,12 @@ def why_unheard(seen: Observation) -> Reason | None:
 
 def turns(seen: Observation) -> float:
     """Of the shaft, in one window."""
-    return (seen.shaft_hz or 0) / seen.spectra.step_hz
+    return seen.shaft_hz / seen.spectra.step_hz
 
 
 def bearing_gaps(seen: Observation) -> Iterator[Reason]:
     """Why a bearing's defect could have gone unseen."""
-    if seen.shaft_hz and turns(seen) < FEWEST_TURNS:
+    if turns(seen) < FEWEST_TURNS:
         yield TooFewTurns(turns(seen), max(1, round(10 / seen.shaft_hz, 1)))
     if (reaches_hz := float(seen.band.top_hz.max())) < RINGING_HZ:
         yield BandTooNarrow(round(reaches_hz, -1), RINGING_HZ)

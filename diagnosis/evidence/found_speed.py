@@ -42,17 +42,14 @@ class SpeedUnknown(Reason):
 
     def template(self) -> str:
         possible = " or ".join(map(str, self.possible_rpm))
-        return f"The signal does not settle the speed{f', which may be {possible} rpm' * bool(possible)}. Give `rpm`."
+        return f"The signal does not settle the speed, which may be {possible} rpm. Give `rpm`."
 
 
 def examine_found_speed(seen: Observation) -> Evidence:
-    stated, speed = seen.machine.rpm, seen.detection and seen.detection.speed
-    if seen.shaft_hz and seen.is_speed_measured:
-        rpm = 60 * seen.shaft_hz
-        reasons = [SpeedContradicted(rpm, stated)] if stated and speed and speed.contradicts_stated else []
+    stated, speed, rpm = seen.machine.rpm, seen.detection.speed, 60 * seen.shaft_hz
+    if seen.is_speed_measured:
+        reasons = [SpeedContradicted(rpm, stated)] if stated and speed.contradicts_stated else []
         return Evidence(reasons=reasons, measured={"rpm": rpm})
-    if not speed or (stated and turns(seen) < FEWEST_TURNS):
-        return Evidence()
-    if stated:
-        return Evidence(reasons=[SpeedUnconfirmed(stated)])
-    return Evidence(reasons=[SpeedUnknown([round(60 * hz) for hz in (speed.hz, *speed.rivals_hz)])])
+    if not stated:
+        return Evidence(reasons=[SpeedUnknown([round(60 * hz) for hz in (speed.hz, *speed.rivals_hz)])])
+    return Evidence(reasons=[SpeedUnconfirmed(stated)] if turns(seen) >= FEWEST_TURNS else [])

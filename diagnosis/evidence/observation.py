@@ -23,7 +23,7 @@ class Observation:
     machine: Machine
     stretch: Stretch
     detection: Detection
-    shaft_hz: float | None  # the best estimate
+    shaft_hz: float  # the best estimate
     is_speed_measured: bool
     speed_curve: SpeedCurve | None = None  # along which the stretch was resampled
 

@@ -45,7 +45,7 @@ class MisalignmentOrNot(Reason):
 
 def examine_rotor(seen: Observation) -> Evidence:
     """One set of lines supports one fault, so each order is read on the channel that shows it largest."""
-    if not seen.shaft_hz or turns(seen) < FEWEST_TURNS:
+    if turns(seen) < FEWEST_TURNS:
         return Evidence()
     spectra, rates, names = seen.spectra, ORDERS * seen.shaft_hz, seen.group.names
     expected = [(f"{order:g}× shaft", hz, hz) for order, hz in zip(ORDERS, rates.tolist(), strict=True)]

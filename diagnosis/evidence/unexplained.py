@@ -18,7 +18,7 @@ HIGH_ACCELERATION = 10.0
 # That of steady noise is 3, and sound machines were found to reach 4.4.
 HIGH_KURTOSIS = 5.0
 # With no unit, only lines up to this order are held against a machine. Gears and vanes lead above it.
-ROTOR_ORDERS, USUAL_SHAFT_HZ = 3.3, 30
+ROTOR_ORDERS = 3.3
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,7 @@ def _high_velocity(seen: Observation) -> Iterator[Reason]:
 
 def _leading_line(seen: Observation) -> Iterator[Reason]:
     step_hz, first = seen.spectra.fine_step_hz, 2 * FIRST_CLEAN_BIN
-    power = seen.spectra.fine[
-        :, PLAIN, first : first + 1 + int(ROTOR_ORDERS * (seen.shaft_hz or USUAL_SHAFT_HZ) / step_hz)
-    ]
+    power = seen.spectra.fine[:, PLAIN, first : first + 1 + int(ROTOR_ORDERS * seen.shaft_hz / step_hz)]
     if (share := float(power.max() * LINE_POWER) ** 0.5) > LARGE_SHARE:
         row, at = divmod(int(power.argmax()), power.shape[1])
         yield LeadingLine(seen.group.names[row], (first + at) * step_hz, min(share, 1))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from motorfm.diagnosis.evidence.audibility import bearing_gaps, why_unheard
+from motorfm.diagnosis.evidence.bearing import examine_bearings
 from motorfm.diagnosis.evidence.found_speed import examine_found_speed
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import examine_rotor
@@ -20,9 +21,10 @@ def examine(seen: Observation) -> Evidence:
         Evidence(reasons=[unheard, *gaps] if unheard else gaps),
         examine_found_speed(seen),
         examine_speed(seen),
+        examine_bearings(seen),
         examine_rotor(seen),
     )
-    if seen.detection and not seen.is_speed_measured:
+    if not seen.is_speed_measured:
         found = replace(found, checked=())
     if gaps:
         found = replace(found, checked=[fault for fault in found.checked if fault != "bearing"])

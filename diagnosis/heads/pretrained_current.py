@@ -12,11 +12,8 @@ from motorfm.backbone.views.current import head_inputs, view
 from motorfm.data_registry.labels import LEVELS
 from motorfm.diagnosis.evidence.phase_balance import STANDARD_ERRORS, unbalance
 from motorfm.diagnosis.evidence.rotor_bars import UnknownOrigin
-from motorfm.diagnosis.prediction import Prediction
+from motorfm.diagnosis.prediction import Prediction, by_level
 from motorfm.diagnosis.result import ACTIONS, Evidence
-
-# A measurement settles a question, but knows nothing of its own errors.
-MOST_CONFIDENT = 0.99
 
 
 class CurrentHead:
@@ -34,13 +31,13 @@ class CurrentHead:
         findings = [*found.findings, *(hint for hint in found.hints if chances[hint.fault] > 0.5)]
         if not findings:
             answer = dict.fromkeys(LEVELS) | {"state": "healthy"}
-            return Prediction(answer, _confidence(max(healthy, 0.5)), says_healthy=True)
+            return Prediction(answer, by_level(max(healthy, 0.5)), says_healthy=True)
         worst = max(findings, key=lambda finding: (ACTIONS.index(finding.action), chances[finding.fault]))
         # A short's angle names its phase, but a lost phase names itself.
         placed = chances[worst.fault] * (1 if worst.action == "act_now" else phase_share)
         return Prediction(
             answer=dict(zip(LEVELS, ("faulty", worst.fault, worst.location, None), strict=True)),
-            confidence=_confidence(1 - healthy, chances[worst.fault], placed if worst.location else None),
+            confidence=by_level(1 - healthy, chances[worst.fault], placed if worst.location else None),
             action=worst.action,
         )
 
@@ -75,8 +72,3 @@ def _held_to(found: Evidence, fault: str, chance: float) -> float:
     if any(hint.fault == fault for hint in found.hints):
         return chance
     return 0 if fault in found.checked else min(chance, 0.5)
-
-
-def _confidence(*by_level: float | None) -> dict[str, float | None]:
-    given = [None if value is None else round(min(value, MOST_CONFIDENT), 4) for value in by_level]
-    return dict.fromkeys(LEVELS) | dict(zip(LEVELS, given, strict=False))
