@@ -2,32 +2,42 @@
 
 import { byId, released } from "./dom.js";
 
-const frame = byId("report");
 const save = byId("save");
 let isNew = false;
 
 // Runs inside the frame, which has no other way to tell its height.
 function tellHeight() {
   const main = document.querySelector("main");
-  new ResizeObserver(() => parent.postMessage(main.offsetHeight, "*")).observe(main);
+  const tell = () => parent.postMessage(main.offsetHeight, "*");
+  tell();
+  new ResizeObserver(tell).observe(main);
 }
 
+// Each report gets a new frame, because reloading one would add a step to the browser's history.
 export function showReport(html, name) {
   const href = URL.createObjectURL(new Blob([html], { type: "text/html" }));
   Object.assign(save, { href, download: `${name}.html`, hidden: false });
-  Object.assign(frame, { srcdoc: `<script>onload = ${tellHeight}</script>${html}`, hidden: false });
+  const frame = Object.assign(document.createElement("iframe"), {
+    id: "report",
+    title: "Report",
+    sandbox: "allow-scripts",
+    srcdoc: `<script>onload = ${tellHeight}</script>${html}`,
+  });
+  document.querySelector("main").append(frame);
   isNew = true;
 }
 
 // A report is shown only beside the files and the facts that it was made from.
 export function dropReport() {
-  frame.hidden = save.hidden = true;
+  byId("report")?.remove();
+  save.hidden = true;
   URL.revokeObjectURL(save.href);
 }
 
 addEventListener("message", async ({ source, data: height }) => {
-  if (source !== frame.contentWindow || !height) return;
   await released();
+  const frame = byId("report");
+  if (source !== frame?.contentWindow || !height) return;
   frame.style.height = `${height + 1}px`;
   const { top } = frame.getBoundingClientRect();
   const isTyping = document.activeElement.matches("input");

@@ -58,7 +58,7 @@ def page(browser):
     yield page
     page.close()
     assert not faults
-    assert {urlsplit(url).hostname for url in urls if url.startswith("http")} == {"127.0.0.1"}
+    assert {urlsplit(url).hostname for url in urls if url.startswith("http")} <= {"127.0.0.1"}
 
 
 @contextmanager
@@ -159,11 +159,15 @@ def test_one_dropped_file_and_no_facts_give_a_report_to_save(page, url, wav, dow
     assert {"rpm", "bearing", "unit"} <= set(names_in(page, "asked"))
     assert "&lt;b&gt;pump.wav" in saved_report(page, downloads)
 
-    field(page, "rpm").fill("2950")
+    field(page, "unit").fill("g")
     expect(page.locator("#report")).to_be_hidden()
+    press(page, "Diagnose")
+    expect(report(page)).to_contain_text("Give “Scale”")
+    assert "scale" in names_in(page, "asked")
+
     choose(page, {"empty.wav": b""})
     expect(page.get_by_role("alert")).to_contain_text("empty.wav: The file is empty.")
-    expect(field(page, "rpm")).to_have_value("")
+    expect(field(page, "unit")).to_have_value("")
 
 
 def test_on_a_phone_the_report_fits_and_an_error_is_in_sight(page, url):
@@ -254,6 +258,22 @@ def test_a_zipped_route_gives_the_commands_report(page, url, downloads, tmp_path
     assert timeless(saved_report(page, downloads)) == timeless((tmp_path / "report.html").read_text("utf-8"))
 
 
+def test_a_dropped_folder_keeps_its_places_and_takes_a_register_of_any_name(page, url, wav, tmp_path):
+    if page.context.browser.browser_type.name != "chromium":
+        pytest.skip("only Chromium can be told to drop a folder")
+    (point := tmp_path / "march/pump-1/DE").mkdir(parents=True)
+    for day in (1, 2):
+        (point / f"2026-03-0{day}.wav").write_bytes(wav)
+    page.goto(url)
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(tmp_path / "march")], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 150, "data": data})
+    expect(report(page).locator("details.machine")).to_contain_text("pump-1")
+    choose(page, {"list.csv": b"asset,rpm,bearing\nPump 1,1780,6205"}, "#register")
+    expect(report(page).locator("details.machine")).to_contain_text("Pump 1")
+
+
 def test_a_full_queue_is_waited_out(page, visit, wav):
     visit(queue=1)
     with closing(HTTPConnection(urlsplit(page.url).netloc)) as other_client:
@@ -265,8 +285,8 @@ def test_a_full_queue_is_waited_out(page, visit, wav):
 
 
 def test_a_slow_upload_shows_its_progress_and_then_why_it_was_cut_off(page, visit, tmp_path):
-    visit(pause_s=0.2, upload_timeout=2)
-    (tmp_path / "long.wav").write_bytes(bytes(60_000_000))
+    visit(pause_s=0.2, upload_timeout=1)
+    (tmp_path / "long.wav").write_bytes(bytes(20_000_000))
     page.set_input_files("#file", tmp_path / "long.wav")
     expect(page.locator("#busy")).to_contain_text("Sending")
-    expect(page.get_by_role("alert")).to_contain_text("The upload took over 2 s")
+    expect(page.get_by_role("alert")).to_contain_text("The upload took over 1 s")
