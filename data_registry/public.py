@@ -1,7 +1,9 @@
 """Public datasets, which the bearing-datasets package downloads, checks and stores."""
 
+import json
 import os
 import re
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,15 @@ from motorfm.data_registry.errors import InputError, require_train_extra
 from motorfm.data_registry.public_rows import dataset_rows, open_dataset
 from motorfm.data_registry.rows import Row
 from motorfm.data_registry.spelling import quoted, suggestion, tidy
+
+# From each set's own description, which has these facts in prose only.
+UNUSABLE = {
+    **dict.fromkeys(("dcase_bearing", "fstf", "subf_v2"), "it holds sound only"),
+    "im_vacd": "its vibration is sampled at under 1000 Hz",
+    **dict.fromkeys(("cumtb_pitch", "just_slewing"), "its bearing turns too slowly, at 12 rpm or less"),
+}
+# Any one of these programs unpacks such an archive.
+UNPACKERS = {".7z": ("bsdtar",), ".rar": ("bsdtar", "unrar")}
 
 
 def root() -> Path:
@@ -22,7 +33,7 @@ def root() -> Path:
 
 
 def catalogue() -> list[dict[str, Any]]:
-    """The name, title, licence, size and citation of each dataset, and whether it has been pulled."""
+    """Each dataset's name, title, licence, size and citation, whether it has been pulled, and any obstacle."""
     return [_describe(_spec(name)) for name in _names()]
 
 
@@ -37,6 +48,8 @@ def pull(name: str, force: bool = False) -> dict[str, Any]:
     folder, spec = root(), _spec(name)
     from bearing_datasets import build
 
+    if (obstacle := _obstacle(spec)) and not force:
+        raise InputError(f"{name} {obstacle}. Nothing was downloaded. To pull it all the same, pass --force.")
     try:
         build(name, folder, force)
     except (RuntimeError, OSError, ValueError) as error:
@@ -94,4 +107,18 @@ def _describe(spec: dict[str, Any]) -> dict[str, Any]:
         "size": spec.get("size", ""),
         "citation": tidy(spec["citation"]),
         "pulled": _is_pulled(spec["name"]),
+        "obstacle": _obstacle(spec),
     }
+
+
+def _obstacle(spec: dict[str, Any]) -> str | None:
+    if spec["name"] in UNUSABLE:
+        return f"cannot be used: {UNUSABLE[spec['name']]}"
+    pinned = Path(spec["dir"]) / "files.lock.json"
+    if _is_pulled(spec["name"]) or not spec.get("extract", True) or not pinned.is_file():
+        return None
+    for file in json.loads(pinned.read_bytes()):
+        programs = UNPACKERS.get(Path(file["name"]).suffix.lower(), ())
+        if programs and not any(map(shutil.which, programs)):
+            return "needs the program bsdtar, from libarchive (libarchive-tools on Debian), which is missing"
+    return None

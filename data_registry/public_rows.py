@@ -1,5 +1,6 @@
 """A built dataset as manifest rows. Its table has a line per signal, and we have a row per recording."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,8 @@ BEARING_PARTS = {"inner": "inner", "outer": "outer", "rolling_element": "ball", 
 UNSTATED = ("none", "unknown", "not graded")
 # Columns by which a dataset tells its machines apart.
 MACHINE_COLUMNS = ("run_id", "case", "setup")
+# Places whose shaft turns at another speed than the motor's.
+GEARED = re.compile(r"gearbox_.*(intermediate|output)|axle.*")
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,13 @@ class PublicRow(Row):
         contents = Contents([_signals(dataset, members) for members in alike.values()])
         with naming(self.source):
             recording = assemble(contents, parse_facts(self.facts), self.source)
+        names = {name for group in recording.groups for name in group.names}
+        used = [signal for signal in self.signals if signal["channel"] in names]
+        geared = _geared(self.signals)
+        if used and all(signal in geared for signal in used) and self.facts.get("rpm") == _speed(used[0]):
+            recording.machine = replace(recording.machine, rpm=None)
         if not recording.machine.bearings:
-            used = {name for group in recording.groups for name in group.names}
-            found = (_bearing(signal) for signal in self.signals if signal["channel"] in used)
+            found = (_bearing(signal) for signal in used if _has_own_bearing(signal, geared))
             recording.machine = replace(recording.machine, bearings=tuple(dict.fromkeys(filter(None, found))))
         return recording
 
@@ -67,6 +74,8 @@ def dataset_rows(folder: Path, defaults: Mapping[str, Any]) -> list[Row]:
     dataset = open_dataset(folder)
     table = dataset.metadata().to_dict("records")
     kept = [signal for signal in table if signal.get("quantity") in UNITS]
+    if any(signal.get("quantity") == "current" and _is_phase(signal) for signal in kept):
+        kept = [signal for signal in kept if signal["quantity"] != "current" or _is_phase(signal)]
     # A dataset that never says what it measures is taken like a file that does not.
     kept = kept or [signal for signal in table if signal.get("quantity", "unknown") == "unknown"]
     if not kept:
@@ -113,6 +122,36 @@ def _positive(signal: Signal, column: str) -> float | None:
     return float(value) if isinstance(value, int | float) and value > 0 else None
 
 
+def _is_phase(signal: Signal) -> bool:
+    return signal.get("axis") in ("a", "b", "c")
+
+
+def _synchronous_poles(signal: Signal) -> int | None:
+    """The motor's poles, where the stated speed is that of the field and not the shaft's."""
+    rpm, supply_hz = _positive(signal, "speed_rpm"), _positive(signal, "supply_hz")
+    pairs = 60 * supply_hz / rpm if rpm and supply_hz else 0.5
+    return 2 * round(pairs) if abs(pairs - round(pairs)) < 1e-6 else None
+
+
+def _speed(signal: Signal) -> float | None:
+    """Where the speed varies, what is stated is its peak or its setting."""
+    is_steady = _stated(signal, "speed_profile") in ("", "constant")
+    return _positive(signal, "speed_rpm") if is_steady and not _synchronous_poles(signal) else None
+
+
+def _geared(signals: Sequence[Signal]) -> list[Signal]:
+    """Beside a motor or an input shaft, the stated speed is theirs."""
+    has_input = any(re.fullmatch(r"motor.*|.*_input", signal["sensor_location"]) for signal in signals)
+    return [signal for signal in signals if has_input and GEARED.fullmatch(signal["sensor_location"])]
+
+
+def _has_own_bearing(signal: Signal, geared: Sequence[Signal]) -> bool:
+    """Some sets give the bearing of a geared shaft for every sensor, even for those on the motor."""
+    if signal["sensor_location"].endswith("_input"):
+        return True
+    return all(_bearing(signal) != _bearing(other) for other in geared)
+
+
 def _machine(signal: Signal) -> str:
     return next((f"{name} {_stated(signal, name)}" for name in MACHINE_COLUMNS if _stated(signal, name)), "")
 
@@ -121,7 +160,9 @@ def _facts(signals: Sequence[Signal]) -> dict[str, Any]:
     first = signals[0]
     one_point = len({signal["sensor_location"] for signal in signals}) == 1
     stated = {
-        "rpm": _positive(first, "speed_rpm"),
+        "rpm": _speed(first),
+        "line_hz": _positive(first, "supply_hz"),
+        "poles": _synchronous_poles(first),
         "load": _stated(first, "load") and _stated(first, "load") + _stated(first, "load_unit"),
         "time": _stated(first, "measured_at"),
         "asset": _machine(first),

@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     listing.set_defaults(action=_list)
     pull = actions.add_parser("pull", help="download a dataset, so that its name can stand for a manifest")
     pull.add_argument("name", metavar="NAME")
-    pull.add_argument("--force", action="store_true", help="build it again")
+    pull.add_argument("--force", action="store_true", help="build it again, or in spite of an obstacle")
     pull.set_defaults(action=_pull)
     example = actions.add_parser("example", help="write a simulated machine, and a year of a simulated route")
     example.add_argument("folder", metavar="DIR", type=Path)
@@ -29,7 +29,8 @@ def _list(args: argparse.Namespace) -> None:
     from motorfm.data_registry.public import catalogue
 
     for entry in catalogue():
-        details = "; ".join(filter(None, [entry["licence"], entry["size"], "pulled" * entry["pulled"]]))
+        marks = [entry["licence"], entry["size"], "pulled" * entry["pulled"], entry["obstacle"]]
+        details = "; ".join(filter(None, marks))
         print(json.dumps(entry) if args.json else f"{entry['name']:20}{entry['title']}\n{'':20}{details}")
 
 

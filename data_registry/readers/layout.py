@@ -117,7 +117,15 @@ def _could_be_first(cells: list[str], layout: Layout) -> bool:
     if not values or not any(re.search(r"\d", cell) for cell in used):
         return False
     named = any(cell[:1].isalpha() and layout.number(cell) is None for cell in [cells[0], *used])
-    return values == len(used) or not named or all(re.search(r"\d[.,:]\d|^-?\d+$", cell) for cell in used)
+    is_damaged = (
+        2 * values > len(used) and not cells[0][:1].isalpha() and all(re.search(r"\d", c) for c in used)
+    )
+    return (
+        values == len(used)
+        or not named
+        or is_damaged
+        or all(re.search(r"\d[.,:]\d|^-?\d+$", cell) for cell in used)
+    )
 
 
 def probe_lines(data: bytearray, count: int) -> list[str]:

@@ -9,8 +9,9 @@ from bearing_datasets.schema import FAULT_TYPES
 from motorfm import InputError, read_manifest
 from motorfm.cli import main
 from motorfm.data_registry import public
+from motorfm.data_registry.facts import parse_facts
 from motorfm.data_registry.manifest import cases
-from motorfm.data_registry.public_rows import labels_of
+from motorfm.data_registry.public_rows import dataset_rows, labels_of
 from tests import stand_ins
 
 
@@ -154,3 +155,62 @@ def test_a_source_that_fails_is_one_message(tmp_path, monkeypatch, capsys):
 def test_an_unknown_name_gets_a_suggestion(capsys):
     assert main(["data", "pull", "KAIST_lode"]) == 2
     assert "Did you mean kaist_load?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "obstacle"), [("fstf", "sound only"), ("im_vacd", "1000 Hz"), ("unsw", "bsdtar")]
+)
+def test_list_and_pull_name_an_obstacle_before_any_download(monkeypatch, capsys, name, obstacle):
+    monkeypatch.setattr("shutil.which", lambda program: None)
+    monkeypatch.setattr(bearing_datasets, "build", lambda *given: pytest.fail("it was downloaded"))
+    assert main(["data", "pull", name]) == 2
+    assert obstacle in capsys.readouterr().err
+    assert obstacle in public._describe(public._spec(name))["obstacle"]
+
+
+def packaged_row(name, tmp_path, **stated):
+    """One recording with the channels that the package declares for the set, and the given columns."""
+    folder = stand_ins.definition("jnu", tmp_path, 0.1)
+    stated |= {"recording_id": "r", "native_label": "n", "fault_type": "normal", "fault_location": "none"}
+    (folder / "builder.py").write_text(
+        "import runpy, numpy as np\n"
+        f"real = runpy.run_path({str(stand_ins.PACKAGED / name / 'builder.py')!r})\n"
+        "CHANNELS = real['CHANNELS']\n"
+        "def recordings(raw):\n"
+        "  signals = {name: np.random.default_rng(0).normal(size=500) for name in CHANNELS}\n"
+        "  models = {'bearing_model': real['BEARING_MODEL']} if 'BEARING_MODEL' in real else {}\n"
+        f"  yield dict({stated!r}, signals=signals, **real.get('ORDERS', {{}}), **models)\n"
+    )
+    bearing_datasets.build(folder, tmp_path / "built")
+    return lambda **facts: dataset_rows(tmp_path / "built" / "jnu", parse_facts(facts))[0].read()
+
+
+def test_a_synchronous_speed_gives_the_poles_and_no_speed(tmp_path):
+    machine = packaged_row("estogu", tmp_path, speed_rpm=2730.0, supply_hz=45.5)().machine
+    assert (machine.rpm, machine.line_hz, machine.poles) == (None, 45.5, 2)
+
+
+def test_the_peak_of_a_varying_speed_is_no_speed(tmp_path):
+    machine = packaged_row("mcc5_thu_motor", tmp_path, speed_rpm=3000.0, speed_profile="varying")().machine
+    assert (machine.rpm, len(machine.bearings)) == (None, 1)
+
+
+def test_a_drives_current_vector_is_no_phase(tmp_path):
+    (group,) = packaged_row("lenze_mb", tmp_path)().groups
+    assert group.names == ("current_u", "current_v", "current_w")
+
+
+@pytest.mark.parametrize(
+    ("name", "bearings", "geared"),
+    [
+        ("laspi", 0, "vibration"),
+        ("mcc5_thu_gearbox", 0, "gearbox_vibration_x"),
+        ("phm09", 1, "2"),
+        ("bjtu_bogie", 2, "CH14"),
+    ],
+)
+def test_no_bearing_is_paired_with_another_shafts_speed(tmp_path, name, bearings, geared):
+    read = packaged_row(name, tmp_path, speed_rpm=1470.0)
+    assert (read().machine.rpm, len(read().machine.bearings)) == (1470, bearings)
+    alone = read(channel=geared).machine
+    assert (alone.rpm, alone.bearings) == (None, ())

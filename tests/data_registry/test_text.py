@@ -298,6 +298,12 @@ def test_a_damaged_row_is_named_and_never_skipped(read_text, noise, line, bad, m
         read_text("\n".join(lines), sample_rate=1000)
 
 
+def test_a_damaged_first_row_is_not_taken_for_a_header(read_text):
+    rows = [f"10:15:00.{at:03},{at * 37 % 101},{at * 53 % 97}" for at in range(1, 300)]
+    with pytest.raises(InputError, match="line 2, column 2"):
+        read_text("\n".join(["time,x,y", "10:15:00.000,about 18,7", *rows]))
+
+
 def test_a_file_of_several_chunks_keeps_its_order(read_text, samples_of):
     samples = np.random.default_rng(0).standard_normal((100_000, 3)).round(4)
     text = rows_of(samples[:70_000]) + "# second half\n" + rows_of(samples[70_000:])
