@@ -33,7 +33,7 @@ def root() -> Path:
 
 
 def catalogue() -> list[dict[str, Any]]:
-    """Each dataset's name, title, licence, size and citation, whether it has been pulled, and any obstacle."""
+    """Each dataset's name, title, licence, size and citation, whether it is pulled, and any obstacle."""
     return [_describe(_spec(name)) for name in _names()]
 
 

@@ -15,6 +15,7 @@ from motorfm.data_registry.bearings import from_designation
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.facts import FACTS, parse_fact, parse_facts
 from motorfm.data_registry.labels import labels_from
+from motorfm.data_registry.limits import check_samples
 from motorfm.data_registry.machine import Bearing
 from motorfm.data_registry.readers.contents import Contents, Signals
 from motorfm.data_registry.reading import naming
@@ -40,14 +41,15 @@ class PublicRow(Row):
     folder: Path = Path()
     signals: Sequence[Signal] = field(default=(), hash=False, repr=False)
 
-    def read(self) -> Recording:
+    def read(self, max_samples: int | None = None) -> Recording:
         alike: dict[tuple[float, int], list[Signal]] = {}
         for signal in self.signals:
             alike.setdefault((signal["fs"], signal["n_samples"]), []).append(signal)
         dataset = open_dataset(self.folder)
         contents = Contents([_signals(dataset, members) for members in alike.values()])
         with naming(self.source):
-            recording = assemble(contents, parse_facts(self.facts), self.source)
+            check_samples(sum(signal["n_samples"] for signal in self.signals), max_samples, streamed=True)
+            recording = Recording.of(*assemble(contents, parse_facts(self.facts), self.source))
         names = {name for group in recording.groups for name in group.names}
         used = [signal for signal in self.signals if signal["channel"] in names]
         geared = _geared(self.signals)

@@ -10,8 +10,7 @@ RUN python -m venv /opt/motorfm \
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/motorfm /opt/motorfm
 COPY --from=build /opt/models /opt/models
-# matplotlib needs a folder that it can write to, and the user has no home.
-ENV PATH=/opt/motorfm/bin:$PATH MPLCONFIGDIR=/tmp/matplotlib
+ENV PATH=/opt/motorfm/bin:$PATH
 USER 10001:10001
 EXPOSE 8000
 HEALTHCHECK --interval=30s --timeout=5s --start-period=30s \

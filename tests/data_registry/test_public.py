@@ -4,6 +4,7 @@ import pickle
 import bearing_datasets
 import numpy as np
 import pytest
+import yaml
 from bearing_datasets.schema import FAULT_TYPES
 
 from motorfm import InputError, read_manifest
@@ -171,6 +172,9 @@ def test_list_and_pull_name_an_obstacle_before_any_download(monkeypatch, capsys,
 def packaged_row(name, tmp_path, **stated):
     """One recording with the channels that the package declares for the set, and the given columns."""
     folder = stand_ins.definition("jnu", tmp_path, 0.1)
+    described = yaml.safe_load((folder / "dataset.yaml").read_text())
+    described["columns"] = dict.fromkeys(stated.keys() & {"supply_hz"}, "in hertz")
+    (folder / "dataset.yaml").write_text(yaml.safe_dump(described))
     stated |= {"recording_id": "r", "native_label": "n", "fault_type": "normal", "fault_location": "none"}
     (folder / "builder.py").write_text(
         "import runpy, numpy as np\n"
