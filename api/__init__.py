@@ -13,13 +13,16 @@ if TYPE_CHECKING:
     from motorfm.diagnosis.baselines import learn_baseline
     from motorfm.diagnosis.loading import load
     from motorfm.diagnosis.result import Diagnosis
+    from motorfm.finetune.estimators import Classifier, Embedder
 
 # Both report to their makers unless told otherwise before they are imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 __all__ = [
+    "Classifier",
     "Diagnosis",
+    "Embedder",
     "InputError",
     "Recording",
     "finetune",
@@ -31,7 +34,9 @@ __all__ = [
 
 # Each name is imported on first use, which keeps `motorfm --help` quick.
 _HOMES = {
+    "Classifier": "finetune.estimators",
     "Diagnosis": "diagnosis.result",
+    "Embedder": "finetune.estimators",
     "InputError": "data_registry.errors",
     "Recording": "data_registry.recording",
     "learn_baseline": "diagnosis.baselines",

@@ -16,6 +16,7 @@ from motorfm.data_registry.facts import worded
 COMMANDS = {
     "inspect": "Show what is read from a file.",
     "diagnose": "Diagnose recordings.",
+    "embed": "Write an embedding for each recording, to find similar faults.",
     "finetune": "Fit a model to labelled recordings.",
     "baseline": "Learn what healthy looks like, from healthy recordings alone.",
     "evaluate": "Score a model, or fine-tuning itself, on labelled recordings.",

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +114,7 @@ def _fetches(signals: Any) -> list[Fetch]:
         isinstance(each, Recording) or (np.iterable(each) and not isinstance(each, str)) for each in listed
     ):
         raise InputError(EXPECTED)
-    return [partial(listed.__getitem__, at) for at in range(len(listed))]
+    return [partial(getitem, [each], 0) for each in listed]
 
 
 def _samples(held: Any) -> Any:

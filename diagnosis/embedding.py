@@ -17,7 +17,8 @@ class Embedding:
     def __init__(self, checkpoint: Checkpoint) -> None:
         tuned = {f"backbone.{name}": tensor for name, tensor in checkpoint.under(TUNED).items()}
         self.architecture = checkpoint.backbone.architecture
-        self.encoder = Encoder(replace(checkpoint, tensors=checkpoint.tensors | tuned))
+        self.checkpoint = replace(checkpoint, tensors=checkpoint.tensors | tuned)
+        self.encoder = Encoder(self.checkpoint)
         self._is_the_detectors = checkpoint.backbone.detects and not tuned
 
     def view(self, seen: Observation) -> FloatArray:

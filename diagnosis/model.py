@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from motorfm.backbone import checkpoint as checkpoints
 from motorfm.backbone.checkpoint import Checkpoint
-from motorfm.backbone.encoder import Encoder
-from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.errors import InputError, require_train_extra
+from motorfm.data_registry.manifest import Manifest, rows_of
 from motorfm.data_registry.reading import naming
 from motorfm.data_registry.recording import FloatArray, Recording
-from motorfm.diagnosis.compatibility import detecting, learned_head, measuring_of, runnable
-from motorfm.diagnosis.features import Extractor, Reading, stretched
+from motorfm.diagnosis import vectors
+from motorfm.diagnosis.compatibility import detecting, embedding_of, learned_head, measuring_of, runnable
 from motorfm.diagnosis.heads.channels import Knowledge
 from motorfm.diagnosis.heads.finetuned import FinetunedHead
 from motorfm.diagnosis.heads.pretrained import PretrainedHead
@@ -20,6 +21,9 @@ from motorfm.diagnosis.measuring import Measurements, measure
 from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.result import Diagnosis
 from motorfm.diagnosis.verdict import conclude
+
+if TYPE_CHECKING:
+    from motorfm.backbone.training.networks import Network
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Model:
         self.threads: int | None = None  # at most, for a long recording; by default the usable cores
         judge = detecting(checkpoint)
         self.measuring = measuring_of(judge)
-        self.extractor = Extractor(Encoder(checkpoint), checkpoint.backbone.architecture)
+        self._embedding = embedding_of(checkpoint)
         self._pretrained = PretrainedHead(judge)
         self._learned = learned_head(checkpoint, self.measuring, self._pretrained.predict)
         self.knows = self._learned.knows if self._learned else Knowledge()
@@ -58,6 +62,13 @@ class Model:
     def __repr__(self) -> str:
         return f"<motorfm {self.kind} model {self.name!r}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle travels, so like an export it leaves the windows behind."""
+        return Model, (self.checkpoint.exported(), self.name)
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return Model(self.checkpoint, self.name)
+
     def diagnose(self, recording: Recording, traces: bool = False) -> Diagnosis:
         """With `traces`, the diagnosis keeps the curves that a report plots."""
         return self.conclude(self.measure(recording, traces))
@@ -65,6 +76,10 @@ class Model:
     def measure(self, recording: Recording, traces: bool = False) -> Measurements:
         with naming(_name(recording)):
             keep = self._learned and self._learned.keeper(recording)
+        return self._measure(recording, keep, traces)
+
+    def _measure(self, recording: Recording, keep: Any = None, traces: bool = False) -> Measurements:
+        with naming(_name(recording)):
             return measure(recording, replace(self.measuring, keep=keep, traces=traces, threads=self.threads))
 
     def conclude(self, measured: Measurements) -> Diagnosis:
@@ -81,12 +96,30 @@ class Model:
 
     def embed(self, recording: Recording) -> FloatArray:
         """Shape (windows, channels, features). The phases of a current count as one channel."""
-        reading = Reading(recording, self.extractor)
-        with naming(reading.name):
-            parts = [features.blocks for features in reading.whole()]
-        embeddings = [np.concatenate([blocks["fault"], blocks["sound"]], -1) for blocks in parts]
-        windows = max(map(len, embeddings))
-        return np.concatenate([stretched(embedding, windows) for embedding in embeddings], 1)
+        return vectors.by_window(self._measure(recording), self._embedding)
+
+    def embed_whole(self, recording: Recording) -> FloatArray:
+        """Shape (features,), whatever the recording's length and channels. Each half has unit length."""
+        return vectors.pooled(self._measure(recording, self._embedding.of_stretch), self._embedding)
+
+    def embed_batch(self, recordings: Manifest, **facts: Any) -> FloatArray:
+        """Shape (recordings, features), of recordings, arrays, a table or a manifest."""
+        return np.array([self.embed_whole(row.read()) for row in rows_of(recordings, **facts)])
+
+    def network(self) -> "Network":
+        """A copy of the backbone in torch, which turns `network_input` into what `embed` gives."""
+        require_train_extra("The backbone as a module", "torch")
+        from motorfm.backbone.training.networks import load_network
+
+        return load_network(self._embedding.checkpoint)
+
+    def network_input(self, recording: Recording, modality: str | None = None) -> FloatArray:
+        """Shape (windows, channels, planes, bins), of the first channel group that has `modality`."""
+        for result in self._measure(recording).groups:
+            if modality in (None, result.group.modality):
+                views = vectors.window_views(result, recording.machine, self._embedding.architecture)
+                return np.concatenate(list(views))
+        raise InputError(f"{_name(recording)} has no {modality}.")
 
     def save(self, folder: str | Path, force: bool = False) -> None:
         checkpoints.save(self.checkpoint, folder, force)

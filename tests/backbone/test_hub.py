@@ -1,0 +1,113 @@
+"""Against a local stand-in for the Hub, which speaks as much of its protocol as the client needs."""
+
+import base64
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import motorfm
+from motorfm.cli import main
+
+COMMIT = "1" * 40
+SCRIPT = """
+import huggingface_hub, motorfm
+
+huggingface_hub.upload_folder(repo_id="plant/pump", folder_path="export")
+model = motorfm.load("hf://plant/pump")
+print(model.name, model.sha256, motorfm.load("hf://plant/pump@main").kind)
+for name in ("plant/missing", "other/network"):
+    try:
+        motorfm.load(f"hf://{name}")
+    except motorfm.InputError as error:
+        print(error)
+huggingface_hub.constants.HF_HUB_OFFLINE = True
+print(motorfm.load("hf://plant/pump").sha256)
+"""
+
+
+class StandIn(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if "/preupload/" in self.path:
+            files = [
+                file | {"uploadMode": "regular", "shouldIgnore": False} for file in json.loads(body)["files"]
+            ]
+            return self.send({"files": files})
+        if "/commit/" not in self.path:
+            return self.send({})
+        sent = [line["value"] for line in map(json.loads, body.splitlines()) if line["key"] == "file"]
+        self.server.repos["plant/pump"] = {file["path"]: base64.b64decode(file["content"]) for file in sent}
+        return self.send({"commitUrl": f"{self.server.url}/plant/pump/commit/{COMMIT}", "commitOid": COMMIT})
+
+    def do_GET(self):
+        owner, name, verb, *rest = [
+            *self.path.split("?")[0].removeprefix("/api/models").split("/")[1:],
+            "",
+            "",
+        ]
+        if (files := self.server.repos.get(f"{owner}/{name}")) is None:
+            return self.send({}, 404, {"X-Error-Code": "RepoNotFound"})
+        oids = {path: hashlib.sha1(content).hexdigest() for path, content in files.items()}
+        if verb == "resolve":
+            self.server.fetched.append(f"{owner}/{rest[1]}")
+            return self.send(files[rest[1]], 200, {"ETag": f'"{oids[rest[1]]}"', "X-Repo-Commit": COMMIT})
+        if verb == "tree":
+            return self.send(
+                [{"type": "file", "path": p, "size": len(files[p]), "oid": oids[p]} for p in files]
+            )
+        return self.send(
+            {"id": f"{owner}/{name}", "sha": COMMIT, "siblings": [{"rfilename": p} for p in files]}
+        )
+
+    do_HEAD = do_GET
+
+    def send(self, content, status=200, headers=()):
+        body = content if isinstance(content, bytes) else json.dumps(content).encode()
+        self.send_response(status)
+        for name, value in {"Content-Length": str(len(body)), **dict(headers)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub():
+    with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
+        server.url, server.fetched = f"http://127.0.0.1:{server.server_port}", []
+        server.repos = {"other/network": {"config.json": b"{}", "model.safetensors": b"gigabytes"}}
+        threading.Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
+def test_an_export_is_uploaded_as_it_is_and_loads_from_the_hub_and_then_offline(hub, example_model, tmp_path):
+    example_model.save(tmp_path / "model")
+    assert main(["export", str(tmp_path / "model"), "--out", str(tmp_path / "export")]) == 0
+    own = {name: value for name, value in os.environ.items() if not name.upper().endswith("_PROXY")}
+    own = {name: value for name, value in own.items() if not name.startswith("HF_")}
+    own |= {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home"), "HF_HUB_DISABLE_XET": "1"}
+    ran = subprocess.run(
+        [sys.executable, "-c", SCRIPT], cwd=tmp_path, env=own, capture_output=True, text=True
+    )
+    assert ran.returncode == 0, ran.stderr
+    loaded, missing, foreign, offline = ran.stdout.splitlines()
+    sha256 = motorfm.load(tmp_path / "export").sha256
+    assert (loaded, offline) == (f"hf://plant/pump {sha256} finetuned", sha256)
+    assert "could not be fetched" in missing and "not a checkpoint of motorfm" in foreign
+    assert "other/model.safetensors" not in hub.fetched
+
+
+@pytest.mark.parametrize("address", ["hf://pump", "hf://plant/pump/model", "hf://"])
+def test_a_malformed_address_is_refused(address):
+    with pytest.raises(motorfm.InputError, match="owner/name"):
+        motorfm.load(address)
