@@ -49,7 +49,7 @@ class HeldRow(Row):
         path = Path(hashlib.sha256(content).hexdigest())
         return cls(**vars(row) | {"path": path, "facts": facts}, fetch=fetch)
 
-    def read(self) -> Recording:
+    def read(self, max_samples: int | None = None) -> Recording:
         if self.problem:
             raise InputError(self.problem)
         if isinstance(held := self.fetch(), Recording):

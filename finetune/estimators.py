@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 
 from motorfm.backbone.encoder import FAULT, FEATURES, SOUND
 from motorfm.data_registry.errors import InputError, require_train_extra
@@ -138,7 +139,7 @@ def _is_array(X: Any) -> bool:
         return False
     if hasattr(X, "columns"):
         return not {"samples", "file"} & set(X.columns)
-    if isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1:
+    if isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1) or hasattr(X, "iloc"):
         is_held = any(isinstance(each, Recording | Row) for each in X)
         return not is_held and len({np.shape(each) for each in X}) < 2
-    return not isinstance(X, Mapping | str | os.PathLike)
+    return issparse(X) or not isinstance(X, Mapping | str | os.PathLike)

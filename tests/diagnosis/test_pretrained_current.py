@@ -39,7 +39,7 @@ def test_a_motor_that_could_not_be_checked_in_full_does_not_pass(shipped, second
     )
 
 
-@pytest.mark.parametrize("resistance", [0.07, 0.55])
+@pytest.mark.parametrize("resistance", [0.07, 0.2])
 def test_the_order_of_the_phase_columns_changes_nothing(shipped, resistance):
     samples = currents(2, short=Short(1, 0.2, resistance))
     first, *others = (
