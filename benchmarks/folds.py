@@ -1,13 +1,20 @@
 """What a method learns from and is tested on: labelled spans of manifest rows."""
 
+import zlib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Self
 
+import numpy as np
+
+from motorfm.backbone.augment import add_noise
 from motorfm.data_registry.labels import LEVELS
 from motorfm.data_registry.manifest import Row
 from motorfm.data_registry.recording import ChannelGroup, FloatArray, Recording
+from motorfm.diagnosis.heads.examples import drawn_noises, noisy_copies
+from motorfm.diagnosis.heads.ridge import NOISY_WEIGHT
 
 # Joins the levels of a hierarchy into the one label that a flat classifier needs.
 SEPARATOR = "/"
@@ -62,6 +69,25 @@ class Fold:
         """The training spans, cut to the length of the test windows, and their labels."""
         windows = [window for span in self.train for window in span.windows(self.window_s)]
         return [window.read() for window in windows], [window.label for window in windows]
+
+    def noisy_examples(self) -> tuple[list[Recording], list[str], FloatArray]:
+        """The examples and noisy copies as motorfm makes them, with their labels and motorfm's weights.
+
+        Every class weighs the same.
+        """
+        copies, recordings, labels, weights = noisy_copies(len(self.train)), [], [], []
+        windows = [window for span in self.train for window in span.windows(self.window_s)]
+        sizes = Counter(window.label for window in windows)
+        for window in windows:
+            clean, rng = window.read(), np.random.default_rng(zlib.crc32(str(window).encode()))
+            noises = drawn_noises(copies, rng)
+            recordings += [
+                clean,
+                *(with_samples(clean, add_noise(samples_of(clean), *n, rng)) for n in noises),
+            ]
+            labels += [window.label] * (1 + copies)
+            weights += [share / sizes[window.label] for share in (1, *[NOISY_WEIGHT] * copies)]
+        return recordings, labels, np.array(weights) * len(windows) / len(sizes)
 
 
 def whole(row: Row, file: str, label: str) -> Span:

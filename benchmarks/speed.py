@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import motorfm
 from benchmarks.arguments import base_parser, print_tables
-from benchmarks.commands import FACTS, RPM, command, python, signal, write_fleet, write_wav
+from benchmarks.commands import FACTS, FAULTS, RPM, command, python, signal, write_fleet, write_wav
 from benchmarks.folds import whole
 from benchmarks.methods import METHODS
 from benchmarks.scores import Cell, table
@@ -46,7 +46,7 @@ def _extract(extractors: list[Callable[[Recording], object]], recording: Recordi
 def _contenders(folder: Path) -> dict[str, Callable[[Recording], object]]:
     import torch
 
-    from benchmarks.methods import features, paper_cnn
+    from benchmarks.methods import features, paper_cnn, training
 
     torch.set_num_threads(1)
     rows = motorfm.read_manifest(write_fleet(folder, [12])[12])
@@ -65,11 +65,9 @@ def _contenders(folder: Path) -> dict[str, Callable[[Recording], object]]:
     peers = {name: partial(_extract, each) for name, each in extractors.items()}
     network = torch.nn.Sequential(paper_cnn.body(1), paper_cnn.head(3)).eval()
 
-    @torch.inference_mode()
     def paper(recording: Recording) -> object:
-        return [
-            network(torch.tensor(second.groups[0].read(0, RATE))[None]) for second in _seconds_of(recording)
-        ]
+        """On the crops that it is scored on, which are 6144 samples of each second."""
+        return training.predict(network, FAULTS, paper_cnn.BUDGET, _seconds_of(recording))
 
     return {name: model.diagnose for name, model in models.items()} | peers | {"Paper's CNN": paper}
 

@@ -1,4 +1,4 @@
-"""Few labels: fit each method on the training spans of splits.csv, and score every test second."""
+"""Few labels: fit each method on the training spans of a task, and score every test second."""
 
 import argparse
 from collections.abc import Callable, Iterator, Sequence
@@ -16,11 +16,14 @@ from benchmarks.splits import (
     HIERARCHY_TASKS,
     SEEN_MACHINES,
     SEEN_NOTE,
+    TABLES,
     UNSEEN_BEARING_TASKS,
+    UNTUNED_TASKS,
     marked,
     scored_folds,
     task_names,
     with_hierarchy,
+    without_facts,
 )
 from motorfm.data_registry.labels import LEVELS
 
@@ -54,8 +57,10 @@ def vibration_table(tasks: Sequence[Scored]) -> str:
     methods = list(tasks[0].results)
     rows: list[list[Cell]] = [[task.title, *(task.score(method) for method in methods)] for task in tasks]
     subsets = {
-        "**Mean**": tasks,
-        "Mean on unseen machines": [task for task in tasks if task.fold.machine not in SEEN_MACHINES],
+        "**Mean**": [task for task in tasks if task.fold.task not in UNTUNED_TASKS],
+        "Mean on machines that pretraining never heard": [
+            task for task in tasks if task.fold.machine not in SEEN_MACHINES
+        ],
         "Mean on unseen bearings": [task for task in tasks if task.fold.task in UNSEEN_BEARING_TASKS],
     }
     for name, subset in subsets.items():
@@ -82,7 +87,7 @@ def noise_table(title: str, tasks: Sequence[Scored], noises: Sequence[str]) -> s
         ]
         for noise in noises
     ]
-    note = "Noise is added to the test windows only. 20 dB is noise at 10 % of the signal's RMS."
+    note = "The peers train on noisy copies, as motorfm does. 20 dB is noise at 10 % of the signal's RMS."
     return comparison(f"Noise, {title}", "Noise", methods, rows, note)
 
 
@@ -124,7 +129,10 @@ def tables(args: argparse.Namespace) -> Iterator[str]:
     for noise in added:
         parse_noise(noise)
     noises = [CLEAN, *added]
-    folds = {task: scored_folds(args.data, task)[: args.folds] for task in args.tasks}
+    names = args.tasks or task_names(TABLES[args.more])
+    folds = {task: scored_folds(args.data, task)[: args.folds] for task in names}
+    if not args.facts:
+        folds = {task: list(map(without_facts, own)) for task, own in folds.items()}
     scored = [task for name in folds if (task := run(runner, methods, folds[name], noises)).results]
     if vibration := [task for task in scored if task.fold.modality == "vibration"]:
         yield vibration_table(vibration)
@@ -145,7 +153,9 @@ def tables(args: argparse.Namespace) -> Iterator[str]:
 def parser() -> argparse.ArgumentParser:
     result = fitting_parser(__doc__, ["motorfm", "peers"])
     add = result.add_argument
-    add("--tasks", nargs="+", choices=task_names(), default=task_names(), help="default: all")
+    add("--tasks", nargs="+", choices=task_names(), help="default: all of the table")
+    add("--more", action="store_true", help=f"take the tasks of {TABLES[1]}, and not of {TABLES[0]}")
+    add("--facts", action=argparse.BooleanOptionalAction, default=True, help="give the speed and the bearing")
     add("--folds", type=int, choices=range(1, 6), help="run only this many folds of each task (default: all)")
     add(
         "--noise",

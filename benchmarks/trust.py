@@ -13,15 +13,14 @@ from benchmarks.arguments import base_parser, print_tables
 from benchmarks.folds import Span
 from benchmarks.scores import Cell, table
 from benchmarks.simulated_tasks import task
-from benchmarks.splits import machine_rows, marked, scored_folds, task_names
+from benchmarks.splits import TABLES, machine_rows, marked, scored_folds, task_names
 from motorfm.data_registry.manifest import Row
 from motorfm.data_registry.recording import ChannelGroup, Recording
-from motorfm.diagnosis.features import Reading
 from motorfm.diagnosis.model import Model
 from motorfm.finetune import fit
 
 MACHINES = ("adi", "cwru", "hit_mfs", "ims", "uestc")
-RECORDINGS_PER_MACHINE = 20
+RECORDINGS_PER_MACHINE, MOST_LEFT_OUT = 6, 3
 SHARPNESSES = (1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 5)
 SIMULATED_TASKS = 12
 
@@ -38,7 +37,7 @@ def _as_if_ours(row: Row, model: Model) -> Recording:
     """A second of another machine, made to pass every check of form: same channels, rate and unit."""
     import soxr
 
-    recording, channels = row.read(), model.checkpoint.config["channels"]
+    recording, channels = row.read(), model.checkpoint.config["head"]["channels"]
     group, rate = recording.groups[0], channels[0]["top_hz"] / 0.47
     samples = soxr.resample(
         group.read(0, min(group.length, int(group.sample_rate))).T, group.sample_rate, rate
@@ -50,31 +49,25 @@ def _as_if_ours(row: Row, model: Model) -> Recording:
 
 def strangers(args: argparse.Namespace) -> str:
     rows: list[list[Cell]] = []
-    for name in task_names():
+    for name in task_names(TABLES[0]):
         fold = scored_folds(args.data, name)[0]
         if fold.modality != "vibration":
             continue
         model, others = _fitted(args, [span.as_row() for span in fold.train]), []
-        for machine in set(MACHINES) - {fold.machine}:
+        for machine in sorted(set(MACHINES) - {fold.machine}):
             listed = list(machine_rows(args.data, machine).values())[:-2]  # `ims` ends stopped
             others += [
                 _as_if_ours(row, model) for row in listed[:: -(-len(listed) // RECORDINGS_PER_MACHINE)]
             ]
         labels = sorted({span.label for span in fold.train})
+        faults = [label for label in labels if "healthy" not in label and len(labels) > 2]
         left_out = [
             _left_out(args, fold.train, fold.test, label)
-            for label in labels
-            if "healthy" not in label and len(labels) > 2
+            for label in faults[:: -(-len(faults) // MOST_LEFT_OUT) or 1]
         ]
-        own = _share(model, [span.read() for span in fold.test], "unfamiliar")
-        rows.append(
-            [
-                marked(name, fold.machine),
-                _share(model, others, "ok"),
-                fmean(left_out) if left_out else None,
-                own,
-            ]
-        )
+        own = _share(model, [span.read() for span in fold.test[::4]], "unfamiliar")
+        unseen = fmean(left_out) if left_out else None
+        rows.append([marked(name, fold.machine), _share(model, others, "ok"), unseen, own])
     means = [
         fmean(value for value in column if isinstance(value, float))
         for column in list(zip(*rows, strict=True))[1:]
@@ -85,7 +78,21 @@ def strangers(args: argparse.Namespace) -> str:
 
 def _left_out(args: argparse.Namespace, train: Sequence[Span], test: Sequence[Span], label: str) -> float:
     model = _fitted(args, [span.as_row() for span in train if span.label != label])
-    return _share(model, [span.read() for span in test if span.label == label], "ok")
+    return _share(model, [span.read() for span in test if span.label == label][:20], "ok")
+
+
+def untaught(args: argparse.Namespace) -> str:
+    rows = list(machine_rows(args.data, "adi").values())
+    taught = [r for r in rows if r.labels["state"] == "healthy" or r.labels.get("location") in ("inner", "outer")]
+    model, found = _fitted(args, taught, None), {}
+    for row in (row for row in rows if row not in taught):
+        found.setdefault(row.labels.get("location") or row.labels["fault"], []).append(model.diagnose(row.read()))
+    cells = [
+        [name, str(len(each)), *(str(sum(d.status == "ok" and d.answer["state"] == state for d in each)) for state in ("healthy", "faulty"))]
+        for name, each in found.items()
+    ]
+    header = ["Fault that was not taught", "Files", "Healthy, ok", "A taught fault, ok"]
+    return table("`adi`, taught healthy, inner and outer", header, cells)
 
 
 def shortcut(args: argparse.Namespace) -> str:
@@ -101,6 +108,12 @@ def shortcut(args: argparse.Namespace) -> str:
     )
 
 
+def _with_sharpness(model: Model, sharpness: float) -> Model:
+    config = model.checkpoint.config
+    head = config["head"] | {"calibration": {"sharpness": sharpness}}
+    return Model(replace(model.checkpoint, config=config.model_copy(update={"head": head})), "")
+
+
 def sharpness(args: argparse.Namespace) -> str:
     rows: list[list[Cell]] = []
     for shares_speed in (True, False):
@@ -109,23 +122,16 @@ def sharpness(args: argparse.Namespace) -> str:
             with TemporaryDirectory() as folder:
                 train, test = task(Path(folder), seed, shares_speed)
                 model = _fitted(args, train)
-                readings = [Reading(row.read(), model.extractor) for row in test]
+                measured = [model.measure(row.read()) for row in test]
                 for index, value in enumerate(SHARPNESSES):
-                    config = model.checkpoint.config | {"calibration": {"sharpness": value, "fitted_on": ""}}
-                    variant = Model(replace(model.checkpoint, config=config), "")
-                    found = [variant.conclude(reading) for reading in readings]
+                    found = list(map(_with_sharpness(model, value).predict, measured))
                     hits = [
                         d.answer["label"] == row.columns["label"] for d, row in zip(found, test, strict=True)
                     ]
                     losses[index] += np.square(np.array([d.confidence["label"] for d in found]) - hits).sum()
                 right += hits
-        rows.append(
-            [
-                "one speed" if shares_speed else "a speed and load each",
-                100 * fmean(right),
-                str(SHARPNESSES[losses.argmin()]),
-            ]
-        )
+        recorded_at = "one speed" if shares_speed else "a speed and load each"
+        rows.append([recorded_at, 100 * fmean(right), str(SHARPNESSES[losses.argmin()])])
     return table(
         "Calibration on simulated tasks",
         ["Classes recorded at", "Right, %", "Sharpness with the best Brier score"],
@@ -133,7 +139,7 @@ def sharpness(args: argparse.Namespace) -> str:
     )
 
 
-PARTS = {part.__name__: part for part in (strangers, shortcut, sharpness)}
+PARTS = {part.__name__: part for part in (strangers, untaught, shortcut, sharpness)}
 
 
 def tables(args: argparse.Namespace) -> Iterator[str]:

@@ -20,6 +20,7 @@ class Options:
     seed: int = 0
     backbone: Path | None = None
     unfreeze: int = 3
+    random_weights: bool = False
     effort: float = 1  # multiplies the training steps of every reference network
     frozen_stages: int = 1  # of the residual CNN
 
@@ -78,5 +79,5 @@ REFERENCES = {
     "residual_cnn": Method("residual_cnn", "Residual CNN", ("current",), ("effort", "frozen_stages")),
     "vgg16": Method("vgg16", "VGG16", ("current",), ("effort",), needs="timm"),
 }
-PRODUCT = Method("product", "motorfm", settings=("backbone", "unfreeze"))
+PRODUCT = Method("product", "motorfm", settings=("backbone", "unfreeze", "random_weights"))
 METHODS = {"motorfm": PRODUCT} | PEERS | REFERENCES

@@ -1,21 +1,31 @@
 """A scikit-learn classifier on a feature, as a predictor."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import RidgeClassifierCV
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.folds import Fold
 from benchmarks.methods import Predictor, answers
 from benchmarks.methods.features import Feature, matrix
+from motorfm.data_registry.recording import FloatArray, Recording
+
+Scaling = Callable[[Sequence[Recording]], FloatArray]
 
 
 def ridge() -> BaseEstimator:
-    return make_pipeline(StandardScaler(), RidgeClassifierCV(np.logspace(-3, 4, 12), class_weight="balanced"))
+    return RidgeClassifierCV(np.logspace(-3, 4, 12))
+
+
+def scaled(feature: Feature, recordings: Sequence[Recording], weights: FloatArray) -> Scaling:
+    scaler = StandardScaler().fit(matrix(feature, recordings).astype(float), sample_weight=weights)
+    return lambda windows: scaler.transform(matrix(feature, windows).astype(float))
 
 
 def fit_classifier(classifier: BaseEstimator, feature: Feature, fold: Fold) -> Predictor:
-    recordings, labels = fold.examples()
-    classifier.fit(matrix(feature, recordings).astype(float), labels)
-    return lambda unseen: answers(classifier.predict(matrix(feature, unseen).astype(float)))
+    recordings, labels, weights = fold.noisy_examples()
+    features = scaled(feature, recordings, weights)
+    classifier.fit(features(recordings), labels, sample_weight=weights)
+    return lambda unseen: answers(classifier.predict(features(unseen)))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from sklearn.linear_model import RidgeClassifier
-from sklearn.preprocessing import StandardScaler
 
 from benchmarks.folds import Fold
 from benchmarks.methods import Options, Predictor, answers
-from benchmarks.methods.features import handbook, log_spectrum, matrix
+from benchmarks.methods.classifiers import scaled
+from benchmarks.methods.features import handbook, log_spectrum
 from motorfm.data_registry.recording import FloatArray, Recording
 
 # For features scaled to a total variance of one.
@@ -16,16 +16,13 @@ PENALTY = 0.03
 
 
 def fit(fold: Fold, options: Options) -> Predictor:
-    recordings, labels = fold.examples()
-    scalers = {
-        feature: StandardScaler().fit(matrix(feature, recordings)) for feature in (log_spectrum, handbook)
-    }
+    recordings, labels, weights = fold.noisy_examples()
+    scalings = [scaled(feature, recordings, weights) for feature in (log_spectrum, handbook)]
 
     def features(windows: Sequence[Recording]) -> FloatArray:
-        blocks = [scaler.transform(matrix(feature, windows)) for feature, scaler in scalers.items()]
-        return np.hstack([block / np.sqrt(len(blocks) * block.shape[1]) for block in blocks], dtype=float)
+        blocks = [scaling(windows) for scaling in scalings]
+        return np.hstack([block / np.sqrt(len(blocks) * block.shape[1]) for block in blocks])
 
-    classifier = RidgeClassifier(PENALTY, fit_intercept=False, class_weight="balanced").fit(
-        features(recordings), labels
-    )
+    classifier = RidgeClassifier(PENALTY, fit_intercept=False)
+    classifier.fit(features(recordings), labels, sample_weight=weights)
     return lambda unseen: answers(classifier.predict(features(unseen)))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 from scipy import fft, signal, stats
@@ -78,12 +79,17 @@ def defect_orders(recording: Recording) -> dict[str, float]:
 def envelope_heights(recording: Recording, orders: Sequence[float]) -> FloatArray:
     """Natural logarithm of each line over the envelope spectrum's median: (orders, harmonics, channels)."""
     group = recording.groups[0]
-    high = min(ENVELOPE_BAND_HZ[1], 0.45 * group.sample_rate)
-    low = min(ENVELOPE_BAND_HZ[0], high / 2)
-    band_pass = signal.butter(4, (low, high), "bandpass", fs=group.sample_rate, output="sos")
+    band_pass = _band_pass(group.sample_rate)
     lines = _amplitudes(np.abs(signal.hilbert(signal.sosfiltfilt(band_pass, _centred(recording)))))
     floor = np.median(lines[:, : round(ENVELOPE_FLOOR_HZ * group.seconds)], axis=1)
     return np.log(np.stack([_peaks(lines, recording, order) for order in orders]) / floor)
+
+
+@cache
+def _band_pass(sample_rate: float) -> FloatArray:
+    high = min(ENVELOPE_BAND_HZ[1], 0.45 * sample_rate)
+    low = min(ENVELOPE_BAND_HZ[0], high / 2)
+    return signal.butter(4, (low, high), "bandpass", fs=sample_rate, output="sos")
 
 
 def _centred(recording: Recording) -> FloatArray:

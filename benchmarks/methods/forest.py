@@ -9,5 +9,5 @@ from benchmarks.methods.features import handbook
 
 
 def fit(fold: Fold, options: Options) -> Predictor:
-    forest = RandomForestClassifier(300, class_weight="balanced", random_state=0)
+    forest = RandomForestClassifier(300, random_state=0)
     return fit_classifier(forest, handbook, fold)

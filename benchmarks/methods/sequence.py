@@ -4,8 +4,8 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.folds import Fold, samples_of
-from benchmarks.methods import Options, Predictor
-from benchmarks.methods.classifiers import fit_classifier
+from benchmarks.methods import Options, Predictor, answers
+from benchmarks.methods.features import matrix
 from motorfm.data_registry.recording import FloatArray, Recording
 
 THIRDS_OF_A_TURN = np.exp(2j * np.pi * np.arange(3) / 3)
@@ -21,4 +21,6 @@ def sequence_ratio(recording: Recording) -> FloatArray:
 
 
 def fit(fold: Fold, options: Options) -> Predictor:
-    return fit_classifier(KNeighborsClassifier(1), sequence_ratio, fold)
+    recordings, labels = fold.examples()
+    nearest = KNeighborsClassifier(1).fit(matrix(sequence_ratio, recordings), labels)
+    return lambda unseen: answers(nearest.predict(matrix(sequence_ratio, unseen)))

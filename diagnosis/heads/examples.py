@@ -41,6 +41,12 @@ def noisy_copies(recordings: int) -> int:
     return min(max(RECORDINGS_FOR_COPIES // recordings, 1), MOST_COPIES)
 
 
+def drawn_noises(copies: int, rng: np.random.Generator) -> list[tuple[float, bool]]:
+    """For each copy, the noise's share and whether it is pink."""
+    low, high = NOISE_SHARES
+    return [(low * (high / low) ** ((n + rng.random()) / copies), rng.random() < 0.5) for n in range(copies)]
+
+
 def gather(windows: Iterable[Window], reader: Reader, copies: int, seed: int) -> Examples:
     """A window with no label gets no noisy copies."""
     made, numbers, noisy = list[Blocks](), list[int](), list[bool]()
@@ -77,14 +83,9 @@ def _pieces(window: Recording, copies: int, rng: np.random.Generator) -> Iterato
             )
         return Recording.of(groups, window.machine)
 
-    low, high = NOISE_SHARES
     for index in range(count):
         yield piece(index), False
-        for copy in range(copies):
-            yield (
-                piece(index, low * (high / low) ** ((copy + rng.random()) / copies), rng.random() < 0.5),
-                True,
-            )
+        yield from ((piece(index, *noise), True) for noise in drawn_noises(copies, rng))
     # A longer recording is read in longer stretches, so the head meets one of those too.
     if count > 1 and window.groups[0].modality == "vibration":
         yield window, False

@@ -11,7 +11,7 @@ from benchmarks.scores import macro_recall
 from benchmarks.splits import scored_folds, task_names
 
 
-@pytest.mark.parametrize("table", ["splits.csv", "zero_label.csv"])
+@pytest.mark.parametrize("table", ["splits.csv", "more_splits.csv", "zero_label.csv"])
 def test_the_scored_tables_are_unchanged(table, shared):
     assert (CHECKOUT / "benchmarks" / table).read_bytes() == (shared / "bench" / table).read_bytes()
 
