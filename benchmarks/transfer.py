@@ -36,7 +36,9 @@ def _as_one_sensor(row: Row, last: bool = False) -> Recording:
     group, samples = recording.groups[0], samples_of(recording)[0]
     length = round(SECONDS * group.sample_rate)
     resampled = soxr.resample(samples[-length:] if last else samples[:length], group.sample_rate, RATE)
-    return Recording.of([ChannelGroup.of(resampled[None], RATE, "acceleration", None, ["ch1"])], recording.machine)
+    return Recording.of(
+        [ChannelGroup.of(resampled[None], RATE, "acceleration", None, ["ch1"])], recording.machine
+    )
 
 
 def _scores(model: Model, recordings: Sequence[Recording], truth: Sequence[str]) -> list[Cell]:
@@ -61,7 +63,11 @@ def sisters(args: argparse.Namespace) -> str:
         names = [marked(machine, machine) for machine in (first, second)]
         rows.append([*names, str(len(healthy)), *_scores(model, tests, truth), *_scores(moved, tests, truth)])
     header = ["Taught on", "Asked on", "Healthy files given"]
-    header += [f"{when}: {what}" for when in ("Before", "Moved") for what in ("macro recall, %", "ok", "right of those")]
+    header += [
+        f"{when}: {what}"
+        for when in ("Before", "Moved")
+        for what in ("macro recall, %", "ok", "right of those")
+    ]
     return table("Healthy, inner or outer, on another machine", header, rows)
 
 

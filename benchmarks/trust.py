@@ -83,12 +83,23 @@ def _left_out(args: argparse.Namespace, train: Sequence[Span], test: Sequence[Sp
 
 def untaught(args: argparse.Namespace) -> str:
     rows = list(machine_rows(args.data, "adi").values())
-    taught = [r for r in rows if r.labels["state"] == "healthy" or r.labels.get("location") in ("inner", "outer")]
+    taught = [
+        r for r in rows if r.labels["state"] == "healthy" or r.labels.get("location") in ("inner", "outer")
+    ]
     model, found = _fitted(args, taught, None), {}
     for row in (row for row in rows if row not in taught):
-        found.setdefault(row.labels.get("location") or row.labels["fault"], []).append(model.diagnose(row.read()))
+        found.setdefault(row.labels.get("location") or row.labels["fault"], []).append(
+            model.diagnose(row.read())
+        )
     cells = [
-        [name, str(len(each)), *(str(sum(d.status == "ok" and d.answer["state"] == state for d in each)) for state in ("healthy", "faulty"))]
+        [
+            name,
+            str(len(each)),
+            *(
+                str(sum(d.status == "ok" and d.answer["state"] == state for d in each))
+                for state in ("healthy", "faulty")
+            ),
+        ]
         for name, each in found.items()
     ]
     header = ["Fault that was not taught", "Files", "Healthy, ok", "A taught fault, ok"]
