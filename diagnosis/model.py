@@ -18,6 +18,7 @@ from motorfm.diagnosis.heads.channels import Knowledge
 from motorfm.diagnosis.heads.finetuned import FinetunedHead
 from motorfm.diagnosis.heads.pretrained import PretrainedHead
 from motorfm.diagnosis.measuring import Measurements, measure
+from motorfm.diagnosis.prediction import Prediction
 from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.result import Diagnosis
 from motorfm.diagnosis.verdict import conclude
@@ -83,10 +84,13 @@ class Model:
             return measure(recording, replace(self.measuring, keep=keep, traces=traces, threads=self.threads))
 
     def conclude(self, measured: Measurements) -> Diagnosis:
+        return conclude(measured, self.predict(measured), self.name, self.sha256)
+
+    def predict(self, measured: Measurements) -> Prediction:
+        """What the head says, before the verdict holds it to the evidence."""
         with naming(_name(measured.recording)):
             prediction = (self._learned or self._pretrained).predict(measured)
-        prediction = replace(prediction, reasons=[*prediction.reasons, *self.notes])
-        return conclude(measured, prediction, self.name, self.sha256)
+        return replace(prediction, reasons=[*prediction.reasons, *self.notes])
 
     def probabilities(self, recording: Recording) -> dict[str, float]:
         """Of each class that a fine-tuned model was taught."""

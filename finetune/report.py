@@ -12,6 +12,7 @@ import numpy as np
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.manifest import Manifest
 from motorfm.diagnosis.heads.hierarchy import spelt
+from motorfm.diagnosis.measuring import Measurements
 from motorfm.diagnosis.model import Model
 from motorfm.diagnosis.report.charts import Chart, Series
 from motorfm.diagnosis.report.pages import render
@@ -72,14 +73,18 @@ def _look(model: Model, cases: Sequence[Case], most: int) -> list[_Seen]:
     for case in cases[:: -(-len(cases) // most) or 1]:
         try:
             measured = model.measure(case.read())
-            seen.append(
-                _Seen(
-                    Outcome.of(case, model.conclude(measured)), model.embed(measured.recording).mean((0, 1))
-                )
-            )
+            seen.append(_Seen(Outcome.of(case, model.conclude(measured)), _embedding(model, measured)))
         except InputError:
             continue
     return seen
+
+
+def _embedding(model: Model, measured: Measurements) -> np.ndarray:
+    """Of the first group. The pass over a vibration has already made it."""
+    found = [
+        channel.embedding for each in measured.groups[0].stretches for channel in each.detection.channels
+    ]
+    return np.mean(found, 0) if found else model.embed(measured.recording)[:, 0].mean(0)
 
 
 def _worth_labelling(unlabelled: list[_Seen]) -> list[Outcome]:

@@ -113,7 +113,7 @@ class BaselineConfig(Stored):
     false_alarm_rate: float
     points: list[Point]
     # Natural logarithms: how far a remount may move all levels, and the least rise that calls for a repair.
-    remount: float = float(np.log(1.3))
+    remount: float = float(np.log(1.4))
     least_for_repair: float = float(np.log(2))
 
 
@@ -150,7 +150,8 @@ class Normal:
         for place in range(len(self.point.channels)):
             own = (excess + uncertainty / 2)[is_band & (self.places == place)]
             gains.append(float(np.quantile(own, 0.3)) if len(own) > 2 else 0)
-        return np.clip(np.where(np.abs(gains) > LEAST_GAIN, gains, 0), -most, most)
+        # A rise beyond what a remount can cause is no remount, and counts in full.
+        return np.array([max(gain, -most) if abs(gain) > LEAST_GAIN and gain < most else 0 for gain in gains])
 
 
 @dataclass(frozen=True)
@@ -279,7 +280,7 @@ def _always(point: Point, measured: Measurements) -> Iterator[Reason]:
     if point.recordings < ENOUGH_RECORDINGS:
         yield FewHealthyRecordings(point.recordings)
     stretches = [stretch for each in measured.groups for stretch in each.stretches]
-    if any(each.detection and each.detection.speed.contradicts_stated for each in stretches):
+    if any(each.detection.speed.contradicts_stated for each in stretches):
         yield TurnsAtAnotherSpeed()
     machine, times = measured.recording.machine, [instant(time) for time in point.times if time]
     now = instant(machine.time) if machine.time else datetime.max

@@ -24,6 +24,7 @@ USUAL_WEIGHTS = {
     "vibration.tones": 0.3,
     "vibration.coupling": 2.0,
     "vibration.defect_lines": 1.0,
+    "vibration.envelope_orders": 0.3,
     "vibration.shaft_lines": 0.3,
     "vibration.impacts": 0.5,
     "vibration.loudness": 0.2,
@@ -62,16 +63,17 @@ def vibration_blocks(
     seen: Observation, rows: list[int], bearings: Sequence[Bearing], top_hz: float
 ) -> Blocks:
     """Of the channels at `rows`, for a model whose band ends at `top_hz`. What is not known is NaN."""
-    spectra, shaft_hz = seen.spectra, seen.shaft_hz or np.nan
+    spectra, shaft_hz = seen.spectra, seen.shaft_hz
     level, speed = np.log(spectra.rms[:, None] + TINY), np.float32(np.log(shaft_hz))
-    shaft = lines.heights(spectra, np.tile(np.nan_to_num(shaft_hz) * SHAFT_ORDERS, (len(level), 1)))
+    shaft = lines.heights(spectra, np.tile(shaft_hz * SHAFT_ORDERS, (len(level), 1)))
     sizes = lines.shaft_sizes(spectra, shaft_hz, 4)
     envelopes = [shaft[:, ALL_BANDS, :4] / 3, shaft[:, EACH_BAND, :4].max(1) / 3]
     made = _spectrum_blocks(spectra, top_hz) | {
         "defect_lines": _defect_block(seen, bearings),
+        "envelope_orders": lines.envelope_orders(spectra, shaft_hz),
         "shaft_lines": np.concatenate([shaft[:, PLAIN] / 4, *envelopes, sizes / 2], 1),
         "impacts": _impacts(spectra),
-        "loudness": level - np.nan_to_num(speed),
+        "loudness": level - speed,
         # An unbalance's force grows with the square of the speed.
         "unbalance": sizes[:, :1] + level - 2 * speed,
     }
@@ -124,7 +126,7 @@ def _impacts(spectra: Spectra) -> FloatArray:
 
 def _defect_block(seen: Observation, bearings: Sequence[Bearing]) -> FloatArray:
     """Each defect's comb and sidebands, and the comb on the nearest multiple of the shaft's rate."""
-    spectra, shaft_hz = seen.spectra, seen.shaft_hz or 1
+    spectra, shaft_hz = seen.spectra, seen.shaft_hz
     rates, slips = lines.defect_rates(seen, bearings)
     cage_hz = shaft_hz * ((bearings and bearings[0].ftf) or lines.USUAL_CAGE_ORDER)
     spacings = np.array([shaft_hz, shaft_hz, cage_hz])[:, None]
@@ -146,8 +148,7 @@ def _defect_block(seen: Observation, bearings: Sequence[Bearing]) -> FloatArray:
         np.minimum(np.abs(rates - multiples) * spectra.pace, 3),
         3 * slips,
     ]
-    block = np.concatenate([part.reshape(len(rates), -1) for part in parts], 1, dtype=np.float32)
-    return block if rates.any() else block * np.nan
+    return np.concatenate([part.reshape(len(rates), -1) for part in parts], 1, dtype=np.float32)
 
 
 @lru_cache(16)

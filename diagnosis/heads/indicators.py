@@ -75,7 +75,7 @@ def vibration_indicators(seen: Observation) -> FloatArray:
 
 def known_speed(seen: Observation) -> float:
     """In hertz. NaN where it is only a guess."""
-    return seen.shaft_hz if seen.shaft_hz and (seen.machine.rpm or seen.is_speed_measured) else np.nan
+    return seen.shaft_hz if seen.machine.rpm or seen.is_speed_measured else np.nan
 
 
 def current_indicators(windows: CurrentWindows) -> FloatArray:

@@ -115,7 +115,7 @@ class BlockReader(Reader):
         views = (
             {"view.vibration": self.embedding.view(seen)[None, rows].astype(np.float16)} if self.views else {}
         )
-        return blocks | views | speed_block(seen.shaft_hz or np.nan)
+        return blocks | views | speed_block(seen.shaft_hz)
 
     def _current(self, current: Current) -> Blocks:
         windows = current.windows[current.running] if current.running.any() else current.windows

@@ -24,6 +24,8 @@ from motorfm.diagnosis.evidence.observation import Observation
 
 # Resonances do not move with the speed, so the bands are linear.
 BAND_EDGES_HZ = np.concatenate([np.arange(0, 512, 16), np.arange(512, HIGHEST_HZ + 1, 32)])
+# Up to the second harmonic of an inner race, in steps as wide as a line slips.
+ORDER_EDGES = np.geomspace(0.3, 16, 200)
 HARMONICS = np.arange(1, 5)
 HARMONIC_WEIGHTS = np.array([0.35, 0.3, 0.2, 0.15], np.float32)
 # Rolling elements slip, so a defect's line sits up to 2 % from its kinematic rate.
@@ -58,6 +60,16 @@ def tallest(spectra: Spectra) -> FloatArray:
     return _height(spectra.ratios[:, ENVELOPES, 4:].max(-1), spectra)
 
 
+def envelope_orders(spectra: Spectra, shaft_hz: float) -> FloatArray:
+    """The envelope's tallest line in each narrow band of orders. It needs no bearing."""
+    starts = np.rint(ORDER_EDGES * shaft_hz / spectra.fine_step_hz).astype(np.intp)
+    ratios = spectra.ratios[..., : starts[-1] + 1]
+    peaks = _height(
+        np.maximum.reduceat(ratios, np.minimum(starts, ratios.shape[-1] - 1), -1)[..., :-1], spectra
+    )
+    return (peaks[:, ALL_BANDS] + peaks[:, EACH_BAND].max(1)) / 2
+
+
 def comb_height(found: FloatArray) -> FloatArray:
     """Of heights (channels, rows, ..., harmonics). A defect may ring in many bands or in one."""
     combs = found @ HARMONIC_WEIGHTS
@@ -84,15 +96,13 @@ def defect_rates(seen: Observation, bearings: Sequence[Bearing]) -> tuple[FloatA
     array says how far from them they lie, from 0 to 1.
     """
     channels, reach = len(seen.spectra.rms), SLIP
-    if bearings and seen.shaft_hz:
+    if bearings:
         orders = np.array([(each.bpfo or 0, each.bpfi or 0, each.ball or 0) for each in bearings]).T
         centres = np.tile(seen.shaft_hz * orders, (channels, 1, 1))
         reach += max(each.spread for each in bearings)
-    elif seen.detection:
+    else:
         found = [list(each.rates_hz.values()) for each in seen.detection.channels]
         centres, reach = np.array(found)[..., None], SLIP / 2
-    else:
-        return np.zeros((channels, 3)), np.zeros((channels, 3))
     shifts = np.linspace(-1, 1, 1 + 2 * round(reach / SLIP_STEP))
     candidates = (centres[..., None] * (1 + reach * shifts)).reshape(channels, 3, -1)
     shifts = np.abs(np.tile(shifts, centres.shape[-1]))
