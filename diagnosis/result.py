@@ -43,6 +43,8 @@ class Finding:
     rate_hz: float | None = None  # at which it repeats
     order: float | None = None  # the same, in multiples of the shaft's speed
     shaft: int | None = None  # of a gearbox, counted from the stated one as 1
+    strength: float | None = None  # RMS of a bearing defect's impacts, in m/s² where the unit is physical
+    heard_from: str | None = None  # on a route, the point of the same machine where it is strongest
     # The stretch that shows it worst, if the recording has several.
     start_s: float | None = None
     end_s: float | None = None

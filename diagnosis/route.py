@@ -13,6 +13,7 @@ from motorfm.data_registry.register import Register, place_key, place_name
 from motorfm.data_registry.rows import Row
 from motorfm.data_registry.spelling import instant
 from motorfm.diagnosis.batch import Failure
+from motorfm.diagnosis.evidence.cross_talk import referred
 from motorfm.diagnosis.result import ACTIONS, Action, Diagnosis, urgency
 from motorfm.diagnosis.traces import thinned
 from motorfm.diagnosis.trend import Trend, follow, is_to_come, last_repair
@@ -165,6 +166,7 @@ def route_of(
             Point(own[0].point, sorted(own, key=_in_time), by_place.get((str(key), point)))
             for point, own in places.items()
         ]
+        points = _with_cross_talk(points)
         points.sort(key=lambda point: point.urgency, reverse=True)
         first = points[0].results[0]
         name = first.asset or (first.source if isinstance(key, int) else "") or "Unnamed machine"
@@ -173,6 +175,16 @@ def route_of(
     assets.sort(key=lambda asset: asset.worst.urgency, reverse=True)
     unrecorded = [name for key, name in register.assets.items() if key not in machines]
     return Route(assets, followed, trends, unrecorded, [*warnings, *_dating_warnings(assets)], register)
+
+
+def _with_cross_talk(points: list[Point]) -> list[Point]:
+    """Each point's latest diagnosis, held against those of the machine's other points at that visit."""
+    latest = {}
+    for visit in visits([(moment(point.now), point.now) for point in points if point.now]):
+        latest |= dict(zip(map(id, visit), referred(visit), strict=True))
+    return [
+        replace(point, results=[latest.get(id(each), each) for each in point.results]) for point in points
+    ]
 
 
 def gathered(cases: Sequence[Sequence[Row]], results: Iterable[Result]) -> list[Result]:

@@ -12,6 +12,10 @@ FAULT_NAMES = {
     "current_unbalance": "current unbalance",
     "broken_bar": "broken rotor bar",
     "eccentricity": "rotor eccentricity",
+    "gear": "gear fault",
+    "impacts": "impacts once a turn",
+    "electrical": "electrical fault",
+    "broadband_noise": "poor lubrication or cavitation",
 }
 PLACE_NAMES = {"inner": "inner race", "outer": "outer race", "ball": "rolling element"}
 REPAIRS = {
@@ -19,6 +23,8 @@ REPAIRS = {
     "unbalance": "Clean and inspect the rotor, then balance it.",
     "misalignment": "Check the coupling and the alignment.",
     "looseness": "Check the bolts, the base and the bearing's fit.",
+    "gear": "Inspect the teeth and the oil, and plan to replace the gear.",
+    "electrical": "Check for a soft foot and an uneven air gap, then test the supply and the winding.",
     "current_unbalance": "Measure the supply voltages, then test the winding and its connections.",
     "broken_bar": "Avoid heavy starts, and plan to inspect the rotor.",
 }
