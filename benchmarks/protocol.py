@@ -12,10 +12,10 @@ from benchmarks.draws import STYLES, Pool
 from benchmarks.folds import Fold
 from benchmarks.methods import PRODUCT, REFERENCES, Method, Options
 from benchmarks.noise import CLEAN
-from benchmarks.ramps import write_ramps
 from benchmarks.recipes import RAMPS, SUITES, Recipe, any_speed, one_speed, six_tasks
 from benchmarks.runs import Runner
 from benchmarks.scores import Cell, macro_recall, mean, table
+from benchmarks.simulated_tasks import write_ramps
 from benchmarks.splits import SEEN_MACHINES, machine_rows
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.manifest import Row, read_manifest

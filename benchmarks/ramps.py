@@ -1,39 +1,155 @@
-"""A simulated motor whose speed ramps during each recording, written as a user's files would be."""
+"""Varying speed: real faults on ramps, the speed against a hidden tachometer, run-ups, and the cost."""
 
-import csv
-import zlib
+import argparse
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
-import soundfile
 
-from motorfm.data_registry.simulators.sources import Shaft
-from motorfm.data_registry.simulators.vibration import example_machine
+import motorfm
+from benchmarks.arguments import base_parser, print_tables
+from benchmarks.commands import RPM, signal
+from benchmarks.folds import samples_of
+from benchmarks.scores import table
+from benchmarks.splits import machine_rows
+from benchmarks.spoiled import on_a_ramp, told
+from benchmarks.zero_label import bearing_fault, folds_with_orders
+from motorfm.backbone.measurements.tachometer import tachometer_curve
+from motorfm.data_registry.recording import ChannelGroup, Recording
+from motorfm.diagnosis.model import Model
 
-SECONDS = 4
-# KAIST's variable-speed runs have these states, and stay between 680 and 2460 rpm.
-PLACES = ("sound", "inner", "sound", "outer", "sound", "ball")
-MEAN_RPM = (900, 2000)
-# From end to end, as a share of the mean speed.
-RAMP = (0.2, 0.45)
-FAULT_SIZE = (0.15, 1)
+RAMP = 0.25
+COLUMN_HZ = 100
+WAYS = ("Steady", "Speed column", "Signal and mean speed", "Signal, no facts")
+TACHOMETER = {"quantity": ("acceleration", "acceleration", "tachometer"), "pulses_per_turn": 10}
+FAN_FILES = ("1_up", "2_up", "3_up", "1_down", "3_down", "change_speed")
+RATE, TIMED_S = 25_600, (1, 10, 100, 1000)
 
 
-def write_ramps(folder: Path, recordings: int = 48) -> Path:
-    """Returns the manifest. It states each recording's mean speed, which is all that a user would know."""
-    folder.mkdir(parents=True, exist_ok=True)
-    rng, lines = np.random.default_rng(0), [("file", "unit", "rpm", "bearing", "state")]
-    for number in range(recordings):
-        place, rpm = PLACES[number % len(PLACES)], round(rng.uniform(*MEAN_RPM))
-        machine = example_machine(place, size=rng.uniform(*FAULT_SIZE))
-        rate, ramp = machine.sample_rate, rng.uniform(*RAMP) * rng.choice([-1, 1])
-        shaft = Shaft.turning(rng, rpm / 60, ramp, SECONDS * rate, rate)
-        samples = machine.background(rng, shaft) + machine.faults(rng, shaft)
-        # Answers are stored by file name, and must not outlive a change to the simulator.
-        name = f"{zlib.crc32(samples.tobytes()):08x}.wav"
-        soundfile.write(folder / name, samples, rate, "FLOAT")
-        state = "healthy" if place == "sound" else "faulty"
-        lines.append((name, "m/s2", str(rpm), machine.bearing.name, state))
-    with (folder / "manifest.csv").open("w", newline="") as file:
-        csv.writer(file).writerows(lines)
-    return folder / "manifest.csv"
+def with_column(recording: Recording, share: float, rpm: float) -> Recording:
+    """With the speed of a ramp of that share, as a drive would log it."""
+    seconds = recording.groups[0].seconds
+    logged = np.arange(0, seconds + 1 / COLUMN_HZ, 1 / COLUMN_HZ)
+    speeds = np.round(rpm * (1 + share * (2 * logged / seconds - 1)))
+    column = ChannelGroup.of(speeds[None], COLUMN_HZ, "speed", None, ["rpm"])
+    return Recording.of(recording.groups, replace(recording.machine, rpm=None), tachometer=column)
+
+
+def real_ramps(args: argparse.Namespace, model: Model) -> str:
+    rows = []
+    for fold in folds_with_orders(args.data):
+        named = defaultdict(list)
+        faults = [span for span in fold.test if span.label in ("inner", "outer")][:: args.every]
+        for number, span in enumerate(faults):
+            steady, share = span.read(), RAMP * (-1) ** number
+            found, ramped = model.diagnose(steady), on_a_ramp(share, steady)
+            # A drive logs the true speed, and a manifest may state the nameplate's.
+            logged = with_column(ramped, share, found.measured.get("rpm", steady.machine.rpm))
+            others = map(model.diagnose, (logged, ramped, told(ramped, rpm=None, bearings=())))
+            for way, diagnosis in zip(WAYS, (found, *others), strict=True):
+                named[way].append(100 * (bearing_fault(diagnosis.answer) == span.label))
+        rows.append([f"`{fold.machine}`", str(len(faults)), *(fmean(named[way]) for way in WAYS)])
+    rows.append(["**Mean**", "", *map(fmean, list(zip(*rows, strict=True))[2:])])
+    title = f"Real inner and outer faults named, steady and on ramps of ±{100 * RAMP:.0f} %"
+    return table(title, ["Machine", "Files", *WAYS], rows)
+
+
+def hidden_tachometer(args: argparse.Namespace, model: Model) -> str:
+    errors = defaultdict(list)
+    for row in list(machine_rows(args.data, "phm09_spur").values())[:: args.every]:
+        recording = replace(row, facts=row.facts | TACHOMETER).read()
+        seconds = recording.groups[0].seconds
+        rpm = (
+            60
+            * tachometer_curve(recording.tachometer, recording.machine, seconds).between(0, seconds).mean_hz
+        )
+        for way, facts in (("The nominal speed", {}), ("No facts", {"rpm": None, "bearings": ()})):
+            errors[way].append(
+                abs(model.diagnose(told(recording, **facts)).measured.get("rpm", np.inf) / rpm - 1)
+            )
+    rows = [
+        [way, str(len(each)), *(100 * np.mean(hits) for hits in (each < 0.002, np.isinf(each)))]
+        for way, each in ((way, np.array(each)) for way, each in errors.items())
+    ]
+    header = ["Given", "Records", "Within 0.2 %", "No speed stated"]
+    return table("`phm09_spur`: the speed found, against the hidden tachometer, in %", header, rows)
+
+
+def cost(args: argparse.Namespace, model: Model) -> str:
+    """A ramp every ten seconds, so that all of a long recording has to be tracked."""
+    rows = []
+    for seconds in TIMED_S:
+        piece = Recording(signal(min(seconds, 10) * RATE), RATE, rpm=RPM, bearing="6205")
+        up, down = (on_a_ramp(share, piece) for share in (RAMP, -RAMP))
+        length = seconds * RATE
+        speeds = np.resize(
+            np.append(*(with_column(up, share, RPM).tachometer.read(0, 1000) for share in (RAMP, -RAMP))),
+            seconds * COLUMN_HZ,
+        )
+        column = ChannelGroup.of(speeds[None], COLUMN_HZ, "speed", None, ["rpm"])
+        steady, ramped = (
+            Recording(np.resize(samples, length), RATE, rpm=RPM, bearing="6205")
+            for samples in (samples_of(piece), np.append(samples_of(up), samples_of(down)))
+        )
+        timed = steady, Recording.of(ramped.groups, ramped.machine, tachometer=column), ramped
+        rows.append([str(seconds), *(f"{1000 * _seconds(model, each) / seconds:.2f}" for each in timed)])
+    header = ["Seconds", "Steady", "Ramps with a speed column", "Ramps, signal alone"]
+    return table("Milliseconds of one core for each second of 25.6 kHz signal, simulated", header, rows)
+
+
+def plot_fan(data: Path, model: Model, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 5.5), layout="constrained")
+    for name, axes in zip(FAN_FILES, figure.subplots(2, 3).flat, strict=True):
+        recording = machine_rows(data, "stand_fan")[f"stand_fan/{name}.flac"].read()
+        (result,), rate = model.measure(recording).groups, recording.groups[0].sample_rate
+        length = round(0.7 * rate)
+        axes.specgram(
+            samples_of(recording).sum(0),
+            NFFT=length,
+            Fs=rate,
+            noverlap=length * 7 // 8,
+            detrend="mean",
+            cmap="gray_r",
+            vmin=-60,
+        )
+        for stretch in result.stretches:
+            if hz := stretch.evidence.measured.get("rpm", 0) / 60:
+                curve = stretch.speed_curve
+                seconds, shape = (
+                    (curve.seconds, curve.hz / curve.mean_hz)
+                    if curve
+                    else ([stretch.start_s, stretch.end_s], np.ones(2))
+                )
+                axes.plot(seconds, hz * shape, "r", seconds, 3 * hz * shape, "r:", linewidth=1)
+        axes.set(title=name, ylim=(0, 80), xlabel="s", ylabel="Hz")
+    figure.savefig(path, dpi=80)
+
+
+def tables(args: argparse.Namespace) -> Iterator[str]:
+    model = motorfm.load(args.backbone)
+    model.threads = 1
+    if args.plot:
+        return plot_fan(args.data, model, args.plot)
+    yield from (part(args, model) for part in (real_ramps, hidden_tachometer, cost))
+
+
+def _seconds(model: Model, recording: Recording) -> float:
+    times = []
+    for _ in range(5 if recording.groups[0].seconds < 100 else 1):
+        start = time.process_time()
+        model.diagnose(recording)
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+if __name__ == "__main__":
+    parser = base_parser(__doc__)
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth file (default: all)")
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="only draw the speed found on `stand_fan`")
+    print_tables(tables, parser)

@@ -1,5 +1,7 @@
 """Simulated machines on disk, as rows: the same faults on one structure, at several speeds and loads."""
 
+import csv
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +10,18 @@ import soundfile
 from numpy.random import Generator
 
 from motorfm.data_registry.manifest import Row
-from motorfm.data_registry.simulators.sources import draw_defect
-from motorfm.data_registry.simulators.vibration import VibrationMachine, draw_machine
+from motorfm.data_registry.simulators.sources import Shaft, draw_defect
+from motorfm.data_registry.simulators.vibration import VibrationMachine, draw_machine, example_machine
 
 SPEEDS = (0.5, 0.75, 1, 1.3, 1.6)  # of the machine's nominal one
 SIZES = {"light": 1, "heavy": 2}
+RAMP_SECONDS = 4
+# KAIST's variable-speed runs have these states, and stay between 680 and 2460 rpm.
+PLACES = ("sound", "inner", "sound", "outer", "sound", "ball")
+MEAN_RPM = (900, 2000)
+# From end to end, as a share of the mean speed.
+RAMP = (0.2, 0.45)
+FAULT_SIZE = (0.15, 1)
 
 
 def ordinary_machine(rng: Generator) -> VibrationMachine:
@@ -75,3 +84,23 @@ def task(folder: Path, seed: int, shares_speed: bool) -> tuple[list[Row], list[R
     return [row(name, 2, 0) for name in machines], [
         row(name, 1, step) for name in machines for step in (-1, 0, 1)
     ]
+
+
+def write_ramps(folder: Path, recordings: int = 48) -> Path:
+    """A motor whose speed ramps in each recording. The manifest states only the mean speed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    rng, lines = np.random.default_rng(0), [("file", "unit", "rpm", "bearing", "state")]
+    for number in range(recordings):
+        place, rpm = PLACES[number % len(PLACES)], round(rng.uniform(*MEAN_RPM))
+        machine = example_machine(place, size=rng.uniform(*FAULT_SIZE))
+        rate, ramp = machine.sample_rate, rng.uniform(*RAMP) * rng.choice([-1, 1])
+        shaft = Shaft.turning(rng, rpm / 60, ramp, RAMP_SECONDS * rate, rate)
+        samples = machine.background(rng, shaft) + machine.faults(rng, shaft)
+        # Answers are stored by file name, and must not outlive a change to the simulator.
+        name = f"{zlib.crc32(samples.tobytes()):08x}.wav"
+        soundfile.write(folder / name, samples, rate, "FLOAT")
+        state = "healthy" if place == "sound" else "faulty"
+        lines.append((name, "m/s2", str(rpm), machine.bearing.name, state))
+    with (folder / "manifest.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(lines)
+    return folder / "manifest.csv"

@@ -32,9 +32,11 @@ def ringing(kicks):
     return np.convolve(kicks, np.exp(-900 * time) * np.sin(2 * np.pi * 3000 * time))[: len(kicks)]
 
 
-def knocks(hz, order):
-    """Of peak about 1, `order` times a turn."""
-    return ringing(np.diff(np.floor(order * turns_of(hz)), prepend=0))
+def knocks(hz, order, slip=0.0):
+    """Of peak about 1, `order` times a turn. A bearing's intervals vary by the share `slip`."""
+    cycles = order * turns_of(hz)
+    due = np.cumsum(np.random.default_rng(0).normal(1, slip, int(cycles[-1]) - 1))
+    return ringing(np.bincount(np.searchsorted(cycles, due), minlength=len(hz))[: len(hz)])
 
 
 def motor(hz, defect=0.0, seed=0):
@@ -43,4 +45,4 @@ def motor(hz, defect=0.0, seed=0):
     shaft = sum(
         size * wave(hz, order, order**2) for order, size in enumerate((0.15, 0.08, 0.06, 0.03, 0.04), 1)
     )
-    return shaft + 0.2 * noise[0] + 0.1 * ringing(noise[1]) + 3 * defect * knocks(hz, OUTER_ORDER)
+    return shaft + 0.2 * noise[0] + 0.1 * ringing(noise[1]) + 6 * defect * knocks(hz, OUTER_ORDER, 0.005)

@@ -12,12 +12,11 @@ from motorfm.backbone.measurements.spectra import FLOOR_BINS, PLAIN
 from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS, MAINS_HZ, MAINS_TOLERANCE, turns
 from motorfm.diagnosis.evidence.expected_lines import marked
 from motorfm.diagnosis.evidence.observation import Observation
-from motorfm.diagnosis.evidence.rotor import CLEAR_DB, ROTOR_FAULTS
+from motorfm.diagnosis.evidence.rotor import CLEAR_RATIO, ROTOR_FAULTS
 from motorfm.diagnosis.evidence.unexplained import HIGH_ACCELERATION, HIGH_KURTOSIS
 from motorfm.diagnosis.evidence.zones import large_mm_s
 from motorfm.diagnosis.result import Action, Evidence, Finding, combined
 
-CLEAR_RATIO = 10 ** (CLEAR_DB / 10)
 HARMONICS = np.arange(1, 11)
 # A run has this many of them, each of at least this share of the tallest in velocity.
 RUN, OF_THE_TALLEST = 6, 0.15
@@ -33,11 +32,10 @@ HISS_FROM_HZ, HISS_SHARE = 1000, 0.6
 
 def with_common_faults(seen: Observation, found: Evidence) -> Evidence:
     """`found` and these faults. A run of harmonics takes the place of what its first lines would suggest."""
-    if seen.shaft_hz and turns(seen) >= FEWEST_TURNS:
+    if turns(seen) >= FEWEST_TURNS:
         if (run := _run_of_harmonics(seen, seen.shaft_hz)).findings:
             kept = [finding for finding in found.findings if finding.fault not in ROTOR_FAULTS]
-            reasons = [reason for reason in found.reasons if reason.concerns != ("misalignment",)]
-            found = combined(replace(found, findings=kept, reasons=reasons), run)
+            found = combined(replace(found, findings=kept), run)
         if seen.group.unit:
             found = combined(found, _hum(seen, seen.shaft_hz), _whirl(seen, seen.shaft_hz))
     is_explained = any(finding.fault in ("bearing", "gear", "impacts") for finding in found.findings)
@@ -47,17 +45,24 @@ def with_common_faults(seen: Observation, found: Evidence) -> Evidence:
 def _run_of_harmonics(seen: Observation, shaft_hz: float) -> Evidence:
     spectra, rates = seen.spectra, HARMONICS * shaft_hz
     sizes = seen.line_sizes(rates)
-    totals, large = np.linalg.norm(sizes, axis=1), large_mm_s(seen.machine) if seen.group.unit else LEADING_SHARE
+    totals, large = (
+        np.linalg.norm(sizes, axis=1),
+        large_mm_s(seen.machine) if seen.group.unit else LEADING_SHARE,
+    )
     if totals.max() <= large:
         return Evidence()
     velocities = sizes if seen.group.unit else sizes / HARMONICS
     ratios = spectra.ratios[:, PLAIN].take(np.rint(rates / spectra.fine_step_hz).astype(int), -1, mode="clip")
-    counts = ((ratios > CLEAR_RATIO) & (velocities > OF_THE_TALLEST * velocities.max(1, keepdims=True))).sum(1)
+    counts = ((ratios > CLEAR_RATIO) & (velocities > OF_THE_TALLEST * velocities.max(1, keepdims=True))).sum(
+        1
+    )
     row = int((totals * (counts >= RUN)).argmax())
     if counts[row] < RUN or totals[row] <= large:
         return Evidence()
     channel = seen.group.names[row]
-    reason = f"{counts[row]} of the shaft's first ten harmonics are high, together {seen.size_text(totals[row])}."
+    reason = (
+        f"{counts[row]} of the shaft's first ten harmonics are high, together {seen.size_text(totals[row])}."
+    )
     # The first three are marked with the rotor's.
     expected = [(f"{order}× shaft", order * shaft_hz, order * shaft_hz) for order in HARMONICS[3:].tolist()]
     action: Action = "plan_repair" if seen.group.unit else "watch"
@@ -89,11 +94,14 @@ def _whirl(seen: Observation, shaft_hz: float) -> Evidence:
     if not line:
         return Evidence()
     row, hz, size = line
-    if any(abs(hz - order * shaft_hz) < seen.spectra.step_hz for order in (0.5, *shaft_orders(seen.machine.teeth))):
+    if any(
+        abs(hz - order * shaft_hz) < seen.spectra.step_hz
+        for order in (0.5, *shaft_orders(seen.machine.teeth))
+    ):
         return Evidence()
     reason = (
-        f"A line at {hz / shaft_hz:.2f} times the shaft's speed is high, at {seen.size_text(size)}. In a sleeve "
-        "bearing that is oil whirl. Elsewhere, look for a belt or a slower shaft."
+        f"A line at {hz / shaft_hz:.2f} times the shaft's speed is high, at {seen.size_text(size)}. "
+        "In a sleeve bearing that is oil whirl. Elsewhere, look for a belt or a slower shaft."
     )
     return _line_evidence(seen, row, hz, "oil whirl", "oil_whirl", reason, "watch")
 
@@ -125,7 +133,9 @@ def _notable_line(seen: Observation, low_hz: float, high_hz: float) -> tuple[int
     return (row, float(bins[at] * step_hz), float(sizes[row, at])) if is_clear else None
 
 
-def _line_evidence(seen: Observation, row: int, hz: float, name: str, fault: str, reason: str, action: Action) -> Evidence:
+def _line_evidence(
+    seen: Observation, row: int, hz: float, name: str, fault: str, reason: str, action: Action
+) -> Evidence:
     channel, spectra = seen.group.names[row], seen.spectra
     return Evidence(
         findings=[Finding(fault, None, channel, reason, action, rate_hz=round(hz, 2))],

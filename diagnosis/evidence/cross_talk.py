@@ -37,13 +37,13 @@ def _is_same(one: Finding, other: Finding) -> bool:
 def _merged(strongest: Finding, *weaker: Finding) -> Finding:
     if not weaker:
         return strongest
-    worst = max(strongest, *weaker, key=urgency)
+    worst, others = max(strongest, *weaker, key=urgency), ", ".join(each.channel for each in weaker)
     return replace(
         strongest,
         action=worst.action,
         severity=worst.severity,
         confidence=max(each.confidence or 0 for each in (strongest, *weaker)),
-        reason=f"{strongest.reason} The same defect is heard less strongly on {', '.join(each.channel for each in weaker)}.",
+        reason=f"{strongest.reason} The same defect is heard less strongly on {others}.",
     )
 
 

@@ -51,20 +51,20 @@ class GearOrBearing(Reason):
     shaft: int
     effect = "unexplained"
     text = (
-        "Impacts at {hz:.1f} Hz keep step with shaft {shaft} of the gearbox, so they are taken for the gears' "
-        "and not a bearing's. Record 10 s or more to tell them apart more surely."
+        "Impacts at {hz:.1f} Hz keep step with shaft {shaft} of the gearbox, so they are taken for the "
+        "gears' and not a bearing's. Record 10 s or more to tell them apart more surely."
     )
 
 
 def examine_gears(seen: Observation) -> Evidence:
-    if not seen.shaft_hz:
-        return Evidence()
     knocks = list(_knocks(seen))
     if not (teeth := seen.machine.teeth):
         return combined(*knocks)
     swayed, stages = modulations(seen.spectra, seen.shaft_hz, teeth), meshes(teeth)
     unheard = [mesh for mesh in stages if sum(each.mesh == mesh for each in swayed) < 2]
-    measured = {f"shaft_{at}_rpm": 60 * seen.shaft_hz * order for at, order in enumerate(shaft_orders(teeth), 1)}
+    measured = {
+        f"shaft_{at}_rpm": 60 * seen.shaft_hz * order for at, order in enumerate(shaft_orders(teeth), 1)
+    }
     measured |= {f"mesh_{at}_hz": seen.shaft_hz * mesh.order for at, mesh in enumerate(stages, 1)}
     train = Evidence(
         checked=[] if unheard else ["gear"],
@@ -73,7 +73,9 @@ def examine_gears(seen: Observation) -> Evidence:
     )
     # A knocking tooth puts sidebands on its mesh too.
     knocking = {finding.shaft for each in knocks for finding in each.findings}
-    return combined(train, *knocks, *(_examine_mesh(seen, each, each.shaft + 1 in knocking) for each in swayed))
+    return combined(
+        train, *knocks, *(_examine_mesh(seen, each, each.shaft + 1 in knocking) for each in swayed)
+    )
 
 
 def without_gear_lines(seen: Observation, found: Evidence) -> Evidence:
@@ -82,12 +84,16 @@ def without_gear_lines(seen: Observation, found: Evidence) -> Evidence:
     Every mesh and each of its sidebands is such a multiple. A bearing slips, and so keeps no such step.
     """
     orders = shaft_orders(seen.machine.teeth)
-    rates = {at: order * (seen.shaft_hz or 0) for at, order in enumerate(orders, 1) if at > 1 and seen.shaft_hz}
-    knocks = {each.shaft or 0: each.rate_hz for each in found.findings if each.fault == "gear" and each.rate_hz}
+    rates = {at: order * seen.shaft_hz for at, order in enumerate(orders, 1) if at > 1}
+    knocks = {
+        each.shaft or 0: each.rate_hz for each in found.findings if each.fault == "gear" and each.rate_hz
+    }
     findings, reasons = [], list(found.reasons)
     for finding in found.findings:
         hz = finding.rate_hz if finding.fault == "bearing" else None
-        in_step = [at for at, rate in (rates | knocks).items() if hz and _keeps_step(seen, finding.channel, hz, rate)]
+        in_step = [
+            at for at, rate in (rates | knocks).items() if hz and _keeps_step(seen, finding.channel, hz, rate)
+        ]
         if not in_step:
             findings.append(finding)
         elif hz and not knocks:
@@ -97,9 +103,14 @@ def without_gear_lines(seen: Observation, found: Evidence) -> Evidence:
 
 def _keeps_step(seen: Observation, channel: str, hz: float, shaft_hz: float) -> bool:
     """Whether the envelope's tallest lines near `hz` and twice that both lie on multiples of `shaft_hz`."""
-    step_hz, envelope = seen.spectra.fine_step_hz, seen.spectra.ratios[seen.group.names.index(channel), 1:].max(0)
+    step_hz, envelope = (
+        seen.spectra.fine_step_hz,
+        seen.spectra.ratios[seen.group.names.index(channel), 1:].max(0),
+    )
     for harmonic in (1, 2):
-        near = np.arange(round(0.996 * harmonic * hz / step_hz) - 1, round(1.004 * harmonic * hz / step_hz) + 2)
+        near = np.arange(
+            round(0.996 * harmonic * hz / step_hz) - 1, round(1.004 * harmonic * hz / step_hz) + 2
+        )
         summit_hz = near[envelope.take(near, mode="clip").argmax()] * step_hz
         if abs(summit_hz - harmonic * round(hz / shaft_hz) * shaft_hz) > step_hz + 3e-4 * summit_hz:
             return False
@@ -114,20 +125,24 @@ def _examine_mesh(seen: Observation, swayed: Modulation, is_explained: bool) -> 
         name = f"mesh {stage} {'−' if side < 0 else '+'} {abs(side)}× shaft {number}"
         expected[name] = swayed.mesh_hz + side * swayed.spacing_hz
     ratios = spectra.power[row] * np.exp(-spectra.log_floor[row]).repeat(FLOOR_BINS)
-    lines = marked([(name, hz, hz) for name, hz in expected.items()], channel, "spectrum", ratios, spectra.step_hz)
+    lines = marked(
+        [(name, hz, hz) for name, hz in expected.items()], channel, "spectrum", ratios, spectra.step_hz
+    )
     if is_explained or share < max(LARGE_SIDEBANDS, DEEP * swayed.carrier[row]):
         return Evidence(lines=lines)
     reason = (
         f"The gear of {swayed.mesh.teeth[swayed.mesh.shafts.index(swayed.shaft)]} teeth on shaft {number} "
-        f"seems eccentric: the mesh at {swayed.mesh_hz:.1f} Hz has sidebands {swayed.spacing_hz:.1f} Hz apart, "
-        f"which are {share:.0%} of the signal's RMS."
+        f"seems eccentric: the mesh at {swayed.mesh_hz:.1f} Hz has sidebands {swayed.spacing_hz:.1f} Hz "
+        f"apart, which are {share:.0%} of the signal's RMS."
     )
-    return Evidence(findings=[_finding(seen, "gear", channel, reason, swayed.spacing_hz, number)], lines=lines)
+    return Evidence(
+        findings=[_finding(seen, "gear", channel, reason, swayed.spacing_hz, number)], lines=lines
+    )
 
 
 def _knocks(seen: Observation) -> Iterator[Evidence]:
     """On the channel with the most impacts: of each shaft, or with no teeth of whatever turns slower."""
-    spectra, shaft_hz, teeth = seen.spectra, seen.shaft_hz or 0, seen.machine.teeth
+    spectra, shaft_hz, teeth = seen.spectra, seen.shaft_hz, seen.machine.teeth
     if spectra.band_kurtosis.max() < IMPULSIVE:
         return
     row, slowest_hz = int(spectra.band_kurtosis.max(1).argmax()), FEWEST_TURNS * spectra.step_hz
@@ -152,7 +167,9 @@ def _knock_evidence(seen: Observation, row: int, knock: Knock, shaft: int | None
     )
     is_geared = bool(seen.machine.teeth) or _has_a_mesh(seen, row)
     if is_geared:
-        reason += ", as a damaged tooth's does." + " Give `teeth` to check each gear." * (not seen.machine.teeth)
+        reason += ", as a damaged tooth's does." + " Give `teeth` to check each gear." * (
+            not seen.machine.teeth
+        )
     else:
         reason += ". Look for a rub, a loose key or a cracked ring. If there are gears, give `teeth`."
     expected = [(f"impacts {n}×", n * knock.hz, n * knock.hz) for n in (1, 2, 3)]
@@ -163,7 +180,7 @@ def _knock_evidence(seen: Observation, row: int, knock: Knock, shaft: int | None
 
 def _has_a_mesh(seen: Observation, row: int) -> bool:
     """Whether the tallest line above the rotor's is a whole multiple of the speed, and stands alone."""
-    spectra, shaft_hz = seen.spectra, seen.shaft_hz or 0
+    spectra, shaft_hz = seen.spectra, seen.shaft_hz
     first = int((FEWEST_TEETH - 0.5) * shaft_hz / spectra.step_hz)
     if (power := spectra.power[row, first:]).size == 0:
         return False
@@ -175,6 +192,8 @@ def _has_a_mesh(seen: Observation, row: int) -> bool:
     return bool(is_alone and power[top] > MESH_SHARE**2 and abs(order - round(order)) < SPEED_ERROR * order)
 
 
-def _finding(seen: Observation, fault: str, channel: str, reason: str, hz: float, shaft: int | None) -> Finding:
-    order = round(hz / seen.shaft_hz, 3) if seen.shaft_hz else None
+def _finding(
+    seen: Observation, fault: str, channel: str, reason: str, hz: float, shaft: int | None
+) -> Finding:
+    order = round(hz / seen.shaft_hz, 3)
     return Finding(fault, None, channel, reason, "watch", rate_hz=round(hz, 2), order=order, shaft=shaft)

@@ -16,11 +16,11 @@ from motorfm.diagnosis.result import Action, Evidence, Finding, Severity
 ACTION_OF: dict[Severity, Action] = {"early": "watch", "advanced": "plan_repair", "severe": "act_now"}
 # The impacts' RMS over that of all else, from which they stand out.
 STANDING_OUT = 0.8
-# The impacts' RMS in m/s² at USUAL_HZ: strong whatever the background, heavy, and destructive by itself.
-STRONG, HEAVY, DESTRUCTIVE = 2.0, 3.0, 30.0
+# The impacts' RMS in m/s² at USUAL_HZ: faint or strong whatever the background, heavy, and destructive.
+FAINT, STRONG, HEAVY, DESTRUCTIVE = 1.0, 2.0, 3.0, 30.0
 # Impacts grow with the speed, to about this power.
 USUAL_HZ, SPEED_POWER = 30, 0.75
-# In mm/s RMS: the velocity of the floor and of the defect's lines, from which heavy impacts shake the housing.
+# In mm/s RMS: the floor and the defect's lines together, from which heavy impacts shake the housing.
 SHAKING = 0.7
 HARMONICS = np.arange(1, 7)
 
@@ -52,7 +52,7 @@ def _severity(
         if size < STANDING_OUT:
             return "early", "They still hide in the machine's own noise."
         return "advanced", "They stand out of the machine's own noise. Give `unit` to tell if it is severe."
-    level = strength / ((seen.shaft_hz or USUAL_HZ) / USUAL_HZ) ** SPEED_POWER
+    level = strength / (seen.shaft_hz / USUAL_HZ) ** SPEED_POWER
     if level > HEAVY and (shaking := _shaking(seen, row, hz)) > SHAKING:
         return (
             "severe",
@@ -60,9 +60,9 @@ def _severity(
         )
     if level > DESTRUCTIVE:
         return "severe", f"They are very heavy, at {strength:.0f} m/s² RMS."
-    if size >= STANDING_OUT or level > STRONG:
+    if level > (FAINT if size >= STANDING_OUT else STRONG):
         return "advanced", f"They stand out, at {strength:.2g} m/s² RMS."
-    return "early", f"They still hide in the machine's own noise, at {strength:.2g} m/s² RMS."
+    return "early", f"They are still faint, at {strength:.2g} m/s² RMS."
 
 
 def _shaking(seen: Observation, row: int, hz: float | None) -> float:

@@ -4,9 +4,13 @@ from dataclasses import replace
 
 from motorfm.diagnosis.evidence.audibility import bearing_gaps, why_unheard
 from motorfm.diagnosis.evidence.bearing import examine_bearings
+from motorfm.diagnosis.evidence.common_faults import with_common_faults
+from motorfm.diagnosis.evidence.cross_talk import strongest_channel
 from motorfm.diagnosis.evidence.found_speed import examine_found_speed
+from motorfm.diagnosis.evidence.gear import examine_gears, without_gear_lines
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import examine_rotor
+from motorfm.diagnosis.evidence.severity import graded
 from motorfm.diagnosis.evidence.speed import examine_speed
 from motorfm.diagnosis.evidence.unexplained import unexplained
 from motorfm.diagnosis.result import Evidence, combined
@@ -22,8 +26,10 @@ def examine(seen: Observation) -> Evidence:
         examine_found_speed(seen),
         examine_speed(seen),
         examine_bearings(seen),
+        examine_gears(seen),
         examine_rotor(seen),
     )
+    found = strongest_channel(graded(seen, with_common_faults(seen, without_gear_lines(seen, found))))
     if not seen.is_speed_measured:
         found = replace(found, checked=())
     if gaps:

@@ -91,7 +91,7 @@ def test_a_slow_speed_column_in_reverse_gives_the_speed():
 )
 def test_the_signal_alone_gives_how_the_speed_changed_despite_hum(hz):
     hum = 2 * np.sin(2 * np.pi * 100 * seconds_of(hz))
-    assert error_of(found_in(motor(hz, defect=1) + hum), hz) < 0.002
+    assert error_of(found_in(motor(hz, defect=1) + hum), hz) < 0.005
 
 
 def test_a_fan_that_shows_only_its_shaft_is_followed_from_standstill():

@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks import protocol
 from benchmarks.draws import Pool
-from benchmarks.ramps import write_ramps
 from benchmarks.recipes import SUITES, Recipe
+from benchmarks.simulated_tasks import write_ramps
 from benchmarks.splits import machine_rows
 from motorfm import InputError, read_manifest
 from tests import stand_ins
