@@ -29,8 +29,8 @@ STEADY_TURNS = 0.01
 SHORTEST_TRACKED_S, PIECE_S, TRIAL_S = 0.5, 0.5, 1.5
 # A piece's lines are what stands this far over the mean logarithm of the floor, if there is this much of it.
 LINE_HEIGHT, LEAST_LINES = 2.3, 3
-# The cosine between the lines of two pieces. Real machines reach 0.6 when steady, and 0.3 on a ramp.
-SAME_LINES = 0.45
+# The cosine between the lines of two pieces. Most real machines reach 0.8 when steady, and 0.6 over a step.
+SAME_LINES = 0.7
 # A line of the whole stretch is sure from this ratio to its floor. Impacts lift a band's kurtosis above this.
 SURE_RATIO, IMPULSIVE = 20, 4.5
 # A lower line stays sharp on a ramp.

@@ -27,6 +27,8 @@ SHIFT_PASSES = ((0.5, 0.002, 25), (0.5, 0.0005, 6))
 SLOPE_COST, SHIFT_COST, MOVING_COST = 1.0, 0.33, 0.15
 # Power over the mean logarithm of noise. A line counts from the first, and is sure from the second.
 FAINT, SURE = 4, 18
+# In bins: a steady line has fallen away this far from its summit.
+FLANK = 3
 # Trying many curves sharpens noise too, so a curve must beat the steady one by this factor and this margin.
 SHARPER_BY, SHARPER_MARGIN = 1.3, 4
 
@@ -34,8 +36,8 @@ RIDGE_FRAME_S, RIDGE_HOP_S, RIDGE_STEP, RIDGE_COST = 0.5, 0.1, 0.01, 0.008
 RIDGE_RATES_HZ, RIDGE_HARMONICS = (6, 100), np.arange(1, 5)
 # A ridge of noise scores about 3. A real one is lost where it has faded to this share of its best.
 RIDGE_CLEAR, RIDGE_FADED = 5, 0.4
-# A ridge counts if it moves by this share, and leaves the other lines this share of their height.
-RIDGE_MOVES, RIDGE_SPARES = 0.06, 0.75
+# A ridge counts only if it moves by this share.
+RIDGE_MOVES = 0.06
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Slow:
         power = np.square(np.abs(fft.rfft(frames, overwrite_x=True)[..., :bins]))
         power /= power.mean(-1, keepdims=True) + np.float32(1e-30)
         unchanged = power[:, :, len(trials) // 2, None]
-        return power * np.exp(-np.log(unchanged + 1e-6).mean(-1, keepdims=True))
+        return power * np.exp(-np.log(unchanged + 1e-9).mean(-1, keepdims=True))
 
 
 def track_speed(samples: FloatArray, sample_rate: float, pace: float = 1) -> SpeedCurve | None:
@@ -95,13 +97,10 @@ def track_speed(samples: FloatArray, sample_rate: float, pace: float = 1) -> Spe
         straightened = _by_shifts(slow, straightened, *each)
     best, to_beat = None, _sharpness(slow, steady)
     if (sharpness := _sharpness(slow, straightened)) > SHARPER_BY * to_beat + SHARPER_MARGIN:
-        best, to_beat = straightened, sharpness
-    # A ridge proves itself by standing out, so it need only spare the other lines.
+        best, to_beat = straightened, SHARPER_BY * sharpness
+    # A ridge proves itself by standing out, so it needs no margin over the steady curve.
     followed = _by_ridge(low, step_hz, pace, slow)
-    if (
-        followed is not None
-        and _sharpness(slow, followed) >= (RIDGE_SPARES if best is None else SHARPER_BY) * to_beat
-    ):
+    if followed is not None and _sharpness(slow, followed) > to_beat:
         best = followed
     if best is None:
         return None
@@ -168,7 +167,9 @@ def _sharpness(slow: Slow, positions: FloatArray) -> float:
     """The height of all sure lines in the mean spectrum."""
     centres, offsets = slow.frames(positions, 1)
     ratios = slow.ratios(positions, centres, offsets[None]).mean((1, 2))
-    return float(np.log(np.maximum(ratios / SURE, 1)).sum())
+    # A blurred line is wide, and would count many times over. So it is held against its own flanks too.
+    flanks = np.maximum(ratios[:, : -2 * FLANK], ratios[:, 2 * FLANK :])
+    return float(np.log(np.maximum(ratios[:, FLANK:-FLANK] / np.maximum(SURE, 4 * flanks), 1)).sum())
 
 
 def _steadied(positions: FloatArray, log_speed: FloatArray) -> FloatArray:

@@ -53,7 +53,7 @@ def _severity(
             return "early", "They still hide in the machine's own noise."
         return "advanced", "They stand out of the machine's own noise. Give `unit` to tell if it is severe."
     level = strength / (seen.shaft_hz / USUAL_HZ) ** SPEED_POWER
-    if level > HEAVY and (shaking := _shaking(seen, row, hz)) > SHAKING:
+    if level > HEAVY and seen.velocity.covers_band and (shaking := _shaking(seen, row, hz)) > SHAKING:
         return (
             "severe",
             f"They are heavy, at {strength:.1f} m/s² RMS, and shake the housing at {shaking:.1f} mm/s.",

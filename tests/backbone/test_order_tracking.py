@@ -109,5 +109,11 @@ def test_a_steady_machine_is_not_even_tracked(monkeypatch, defect):
     assert found_in(motor(ramp(25, 25, 4), defect)) is None
 
 
+@pytest.mark.parametrize("hz", [13.3, 29.67])
+def test_no_change_is_read_into_one_steady_tone(hz):
+    turns = turns_of(ramp(hz, hz, 2))
+    assert found_in(np.sin(2 * np.pi * turns) + np.random.default_rng(0).normal(0, 0.01, len(turns))) is None
+
+
 def test_no_speed_is_read_into_noise():
     assert found_in(np.random.default_rng(0).normal(size=2 * RATE)) is None

@@ -214,6 +214,15 @@ def test_severity_and_the_action_grow_with_the_defect(shipped):
     assert diagnose(shipped, signals[2], bearing="6205", unit=None).answer["severity"] == "advanced"
 
 
+def test_a_snapshot_of_three_turns_gets_its_levels_and_impacts_and_no_guess(shipped):
+    hz = ramp(30, 30, 0.1)
+    quiet, knocking = (
+        diagnose(shipped, values, rpm=1800) for values in (motor(hz), motor(hz) + 9 * knocks(hz, 1.3))
+    )
+    assert (quiet.action, knocking.action) == ("measure_again", "watch")
+    assert quiet.levels[0].kurtosis < 4 < knocking.levels[0].kurtosis
+
+
 def test_a_defect_is_named_on_the_channel_that_hears_it_most_strongly(shipped):
     # The far sensor is the quieter, and so shows the defect more clearly.
     far, near = 0.1 * motor(STEADY, 3), 3 * motor(STEADY, 1, seed=1)
@@ -225,12 +234,12 @@ def test_a_defect_is_named_on_the_channel_that_hears_it_most_strongly(shipped):
 def test_a_point_that_only_echoes_a_defect_refers_to_the_strongest(shipped):
     def at(point, gain, hz=STEADY, **changes):
         found = diagnose(
-            shipped, gain * motor(hz, 2), rpm=60 * hz[0], asset="pump", point=point, time="2024-03-01"
+            shipped, gain * motor(hz, 3), rpm=60 * hz[0], asset="pump", point=point, time="2024-03-01"
         )
         return replace(found, **changes)
 
-    results = [at("fan end", 0.3), at("drive end", 1), at("pump", 0.3, ramp(31, 31, 2))]
-    results.append(at("last week", 0.3, time=datetime(2024, 2, 23).isoformat()))
+    results = [at("fan end", 0.5), at("drive end", 1), at("pump", 0.5, ramp(31, 31, 2))]
+    results.append(at("last week", 0.5, time=datetime(2024, 2, 23).isoformat()))
     (asset,) = route_of(results).assets
     sources = {point.name: (point.now.findings[0].heard_from, point.action) for point in asset.points}
     assert sources.pop("fan end") == ("drive end", "watch")
