@@ -42,7 +42,7 @@ def use(url: str, token: str) -> None:
     upload = form + f"--{edge}--\r\n".encode(), f"multipart/form-data; boundary={edge}"
     diagnosis = json.loads(ask("/v1/diagnose", *upload))
     assert diagnosis["answer"]["location"] == "outer", diagnosis
-    assert b"<picture>" in ask("/v1/report", *upload), "the report has no plots"
+    assert b"uPlot" in ask("/v1/report", *upload), "the report has no plots"
 
 
 def main(scratch: Path) -> None:
