@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from motorfm.backbone import checkpoint, hub
-from motorfm.backbone.checkpoint import CONFIG, WEIGHTS, damaged
+from motorfm.backbone.checkpoint import CONFIG, WEIGHTS, WINDOWS, damaged
 from motorfm.data_registry.errors import InputError
 from motorfm.diagnosis.model import Model
 
-__all__ = ["CONFIG", "WEIGHTS", "damaged", "load"]
+__all__ = ["CONFIG", "WEIGHTS", "WINDOWS", "damaged", "load"]
 
 SHIPPED_NAME = "pretrained"
 

@@ -11,13 +11,14 @@ import numpy as np
 
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.recording import Recording
-from motorfm.diagnosis.loading import CONFIG, WEIGHTS, damaged, load
+from motorfm.diagnosis.loading import CONFIG, WEIGHTS, WINDOWS, damaged, load
 from motorfm.diagnosis.model import Model
 from motorfm.serve.problems import Refusal
 
 POLL_S = 1.0
 # A folder is absent for a moment while it is replaced, so its model outlives it by this long.
 GRACE_S = 5.0
+FILES = (CONFIG, WEIGHTS, WINDOWS)
 
 log = logging.getLogger(__name__)
 Stamp = tuple[tuple[int, int, int] | None, ...]
@@ -104,7 +105,7 @@ class Catalog:
                 return None
             return found.st_ino, found.st_size, found.st_ctime_ns
 
-        return identity(CONFIG), identity(WEIGHTS)
+        return tuple(map(identity, FILES))
 
     def _update(self, name: str) -> None:
         previous = self._entries.get(name)
@@ -113,7 +114,7 @@ class Catalog:
             return
         if previous is None or previous.stamp != stamp:
             entry = self._open(name, stamp, previous)
-            # Replaced while it was being read, so the two files may be of different versions.
+            # Replaced while it was being read, so its files may be of different versions.
             if entry.problem and self._stamp(name) != stamp:
                 self._update(name)
                 return
@@ -131,7 +132,7 @@ class Catalog:
         try:
             if name == self.default.name:
                 raise InputError(f"{name} is the shipped model's name. Rename the folder.")
-            if not all((path / file).resolve().is_relative_to(self._folder) for file in (CONFIG, WEIGHTS)):
+            if not all((path / file).resolve().is_relative_to(self._folder) for file in FILES):
                 raise InputError(f"{name} links to a place outside the models folder. Copy it in instead.")
             return Entry(name, _tried(load(path)), None, stamp)
         except Exception as error:  # whatever is wrong with one checkpoint, the others keep serving

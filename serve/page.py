@@ -2,7 +2,6 @@
 
 import io
 from functools import cache
-from typing import Any
 
 import soundfile
 from fastapi import APIRouter, Request, Response
@@ -44,23 +43,16 @@ def api_docs() -> Response:
     return HTMLResponse(render("docs.html", "motorfm.serve"))
 
 
-@router.get("/example/recording.wav")
-def example_file() -> Response:
-    return Response(_example()[0], media_type="audio/wav")
-
-
-@router.get("/example/facts")
-def example_facts() -> dict[str, Any]:
-    return _example()[1]
+@router.get("/example.wav")
+def example() -> Response:
+    return Response(_example_wav(), media_type="audio/wav")
 
 
 @cache
-def _example() -> tuple[bytes, dict[str, Any]]:
-    """A simulated outer-race defect as a WAV file, and the facts that the file cannot hold."""
+def _example_wav() -> bytes:
+    """A simulated outer-race defect."""
     from motorfm.data_registry.simulators.vibration import example_recording
 
-    recording = example_recording()
-    group, wav = recording.groups[0], io.BytesIO()
+    group, wav = example_recording().groups[0], io.BytesIO()
     soundfile.write(wav, group.read(0, group.length).T, round(group.sample_rate), "FLOAT", format="WAV")
-    machine = recording.machine
-    return wav.getvalue(), {"rpm": machine.rpm, "bearing": machine.bearings[0].name, "unit": group.unit}
+    return wav.getvalue()

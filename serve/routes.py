@@ -107,6 +107,7 @@ def models(request: Request) -> ModelList:
                 sha256=entry.model and entry.model.sha256,
                 default=entry is catalog.default,
                 problem=entry.problem,
+                **(vars(entry.model.knows) if entry.model else {}),
             )
             for entry in catalog.entries()
         ]

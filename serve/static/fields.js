@@ -13,11 +13,9 @@ export const factsIn = (text) => [...text.matchAll(NAMED)].map(([, name]) => nam
 export const worded = (text) => text.replace(NAMED, (_, name) => (isFact(name) ? `“${labelOf(name)}”` : name));
 
 // The facts of one file must not leak into the next.
-export function reset(facts) {
-  for (const [fact, field] of FIELDS) {
-    inputOf(fact).value = facts[fact] ?? "";
-    byId(fact in facts ? "asked" : "others").append(field);
-  }
+export function reset() {
+  for (const fact of FIELDS.keys()) inputOf(fact).value = "";
+  byId("others").append(...FIELDS.values());
 }
 
 export function suggest(facts) {

@@ -98,12 +98,12 @@ async function diagnose(job) {
   showReport(answer.response, isRoute() ? "route" : files[0].name);
 }
 
-function open(chosen, facts = {}) {
+function open(chosen) {
   if (!chosen.length) return explain({ detail: "That folder is empty." });
   files = chosen;
   isInspected = false;
   dropReport();
-  fields.reset(facts);
+  fields.reset();
   byId("register").value = "";
   byId("name").textContent = files.length > 1 ? `${files.length} files` : files[0].name;
   byId("drop").classList.add("used");
@@ -113,11 +113,10 @@ function open(chosen, facts = {}) {
   run(listModels, inspect, diagnose);
 }
 
-async function openExample(job) {
-  const wav = await (await fetch("example/recording.wav")).blob();
-  const facts = await askForJson(job, "example/facts");
+async function openExample({ signal }) {
+  const wav = await (await fetch("example.wav", { signal })).blob();
   byId("model").selectedIndex = 0;
-  open([new File([wav], "simulated-outer-race.wav")], facts);
+  open([new File([wav], "simulated-outer-race.wav")]);
 }
 
 onFiles(open);

@@ -46,9 +46,10 @@ def test_a_full_disk_exits_2_even_when_the_message_cannot_be_written(example):
         assert subprocess.run(command, stdout=full, stderr=full, env={}).returncode == 2
 
 
-def test_an_absurd_scale_is_explained(example, capsys):
-    assert main(["diagnose", str(example / "new/outer.wav"), "--scale", "1e15", "--unit", "g"]) == 2
-    assert "which no sensor gives" in capsys.readouterr().err
+@pytest.mark.parametrize(("scale", "said"), [("1e15", "out of range"), ("1e9", "which no sensor gives")])
+def test_an_absurd_scale_is_explained(scale, said, example, capsys):
+    assert main(["diagnose", str(example / "new/outer.wav"), "--scale", scale, "--unit", "g"]) == 2
+    assert said in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("code_page", ["ascii", "cp437", "cp1252", "cp932", "cp1256"])
@@ -80,9 +81,10 @@ def test_patterns_are_expanded_where_the_shell_leaves_them(example, tmp_path, mo
 
 def test_diagnosing_leaves_no_identifier_or_anything_else_in_an_empty_home(example, tmp_path):
     code = (
-        "import sys; from motorfm.cli import main; assert main(['diagnose', sys.argv[1]]) == 0;"
+        "import sys; from motorfm.cli import main; assert main(['diagnose', *sys.argv[1:]]) == 0;"
         "import huggingface_hub.constants as hub; assert hub.HF_HUB_DISABLE_TELEMETRY"
     )
     home = dict.fromkeys(("HOME", "USERPROFILE", "LOCALAPPDATA", "TMPDIR"), str(tmp_path))
-    subprocess.run([sys.executable, "-c", code, example / "new/outer.wav"], env=home, check=True)
-    assert list(tmp_path.rglob("*")) == []
+    arguments = [example / "new/outer.wav", "--report", report := tmp_path / "report.html"]
+    subprocess.run([sys.executable, "-c", code, *arguments], env=home, check=True)
+    assert list(tmp_path.rglob("*")) == [report]

@@ -1,11 +1,11 @@
+import re
 import shutil
 
 import pytest
 
 import motorfm
 from benchmarks.serving import counts, variant
-from motorfm.backbone.checkpoint import CONFIG, WEIGHTS, save
-from motorfm.cli import main
+from motorfm.backbone.checkpoint import CONFIG, WEIGHTS, WINDOWS, save
 
 
 @pytest.fixture
@@ -33,15 +33,27 @@ def test_a_new_or_replaced_checkpoint_answers_the_very_next_request(start, model
     assert client.upload(wav).json()["model_sha256"] == motorfm.load().sha256
 
 
-def test_fine_tuned_and_baseline_models_are_served_side_by_side(start, tmp_path):
-    data, models = tmp_path / "data", tmp_path / "models"
-    assert main(["data", "example", str(data)]) == 0
-    assert main(["baseline", str(data / "healthy.csv"), "--out", str(models / "route")]) == 0
-    motorfm.finetune.fit(data / "manifest.csv", unfreeze=0, score=False).save(models / "pump")
-    client, wav = start(models=models), (data / "new/inner.wav").read_bytes()
+def test_fine_tuned_and_baseline_models_are_served_side_by_side(start, taught, example):
+    client, wav = start(models=taught), (example / "new/inner.wav").read_bytes()
     assert [listed(client)[name]["kind"] for name in ("pump", "route")] == ["finetuned", "baseline"]
     assert client.upload(wav, model="pump", unit="m/s2").json()["answer"]["location"] == "inner"
-    assert client.upload(wav, model="route", unit="m/s2").json()["health"] > 1
+    assert client.upload(wav, model="route", unit="m/s2", asset="P-101").json()["health"] > 1
+
+
+def test_no_operation_gives_away_the_windows_that_a_model_keeps(start, taught, example):
+    """Every answer is the same with them as without them."""
+    wav, answers = (example / "new/inner.wav").read_bytes(), []
+    shutil.copytree(taught, stripped := taught.with_name("stripped"), ignore=shutil.ignore_patterns(WINDOWS))
+    assert (taught / "pump" / WINDOWS).exists() and (taught / "route" / WINDOWS).exists()
+    for client in (start(models=taught), start(models=stripped)):
+        responses = [client.get("/v1/models")] + [
+            client.upload(wav, f"/v1/{operation}", model=model, unit="m/s2", asset="P-101")
+            for operation in ("diagnose", "embed", "report")
+            for model in ("pump", "route")
+        ]
+        assert {response.status_code for response in responses} == {200}
+        answers.append([re.sub(r"(?s)<footer.*</footer>", "", response.text) for response in responses])
+    assert answers[0] == answers[1]
 
 
 @pytest.mark.parametrize(("file", "content"), [(WEIGHTS, b"cut"), (CONFIG, b"{"), (CONFIG, b"{}")])

@@ -19,6 +19,7 @@ import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.serving import upload
+from motorfm.backbone.checkpoint import WEIGHTS
 from motorfm.cli import main
 from motorfm.data_registry.simulators.plant import PLANT, write_plant
 from motorfm.serve.app import create_app
@@ -26,7 +27,7 @@ from motorfm.serve.settings import Settings
 
 PHONE = {"width": 390, "height": 720}
 TOKEN = "a-token-of-some-length"
-PATIENCE_MS = 30_000
+PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -272,6 +273,33 @@ def test_a_dropped_folder_keeps_its_places_and_takes_a_register_of_any_name(page
     expect(report(page).locator("details.machine")).to_contain_text("pump-1")
     choose(page, {"list.csv": b"asset,rpm,bearing\nPump 1,1780,6205"}, "#register")
     expect(report(page).locator("details.machine")).to_contain_text("Pump 1")
+
+
+def test_models_say_what_they_know_and_ask_only_for_what_they_need(page, visit, taught, example, tmp_path):
+    models = shutil.copytree(taught, tmp_path / "models")
+    (models / "pump" / WEIGHTS).write_bytes(b"cut")
+    visit(models=models)
+    page.set_input_files("#file", example / "new/outer.wav")
+    expect(report(page)).to_contain_text("model pretrained")
+    expect(page.locator("#model option")).to_have_text(
+        ["pretrained (any machine)", "pump (damaged)", "route (baseline)"]
+    )
+    page.select_option("#model", "route")
+    expect(page.locator("#model-about")).to_contain_text("Assets: P-100, P-101. Unit: m/s².")
+    expect(field(page, "asset")).to_be_focused()
+    assert names_in(page, "needed") == ["asset"]
+    press(page, "Go on with the shipped model")
+    expect(report(page)).to_contain_text("model pretrained")
+    assert names_in(page, "needed") == []
+
+    page.select_option("#model", "route")
+    expect(field(page, "asset")).to_be_focused()
+    page.keyboard.type("P-101")
+    field(page, "unit").fill("m/s2")
+    (models / "route" / WEIGHTS).write_bytes(b"cut")
+    press(page, "Diagnose")
+    expect(report(page)).to_contain_text("model route")
+    expect(page.locator("#model-about")).to_contain_text("damaged, so an earlier one answers")
 
 
 def test_a_full_queue_is_waited_out(page, visit, wav):

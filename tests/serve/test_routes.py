@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 import motorfm
-from benchmarks.serving import EXAMPLE_FACTS, counts, upload
+from benchmarks.serving import EXAMPLE_FACTS, counts, ramp_wav, upload
 from motorfm.cli import main
 from motorfm.data_registry.facts import worded
 from motorfm.diagnosis.model import Model
@@ -81,6 +81,15 @@ def test_a_file_too_large_for_memory_is_diagnosed_and_not_kept(client, wav, tmp_
     assert long.tell() > 2**20
     assert client.upload(long.getvalue()).json()["answer"]["location"] == "outer"
     assert not list(tmp_path.iterdir())
+
+
+def test_a_tachometer_and_gear_teeth_reach_the_diagnosis(client):
+    fields = {"rpm": "", "quantity": ["acceleration", "tachometer"], "teeth": ["32:96", "48:80"]}
+    ramp = ramp_wav(2, tachometer=True)
+    for pulses in (1, 2):
+        answer = client.upload(ramp, pulses_per_turn=str(pulses), **fields).json()
+        assert answer["measured"]["rpm"] == pytest.approx(1780 / pulses, rel=0.02)
+    assert "32:96, 48:80" in client.upload(ramp, "/v1/report", **fields).text
 
 
 def test_a_manifests_row_can_be_sent_as_it_is(client, wav):
@@ -153,8 +162,9 @@ def test_a_bug_or_a_full_disk_is_a_problem_that_tells_nothing_and_frees_its_plac
 @pytest.mark.parametrize(
     "fields",
     [
-        {"scale": "1e15", "unit": "g"},
         {"scale": "1e15"},
+        {"scale": "1e9"},
+        {"rpm": "500000"},
         {"rpm": "0.1"},
         {"sample_rate": "1e10"},
         {"bearing": "", "orders": "1e-6,1e9"},
