@@ -63,6 +63,7 @@ class BandTooNarrow(Reason):
     reaches_hz: float
     needs_hz: float
     effect = "unchecked"
+    concerns = ("bearing",)
     text = (
         "The signal reaches about {reaches_hz:.0f} Hz, and a bearing's impacts ring mostly above "
         "{needs_hz:.0f} Hz. Record acceleration at 10 kHz or more, with a sensor that reaches that far."

@@ -9,6 +9,7 @@ from motorfm.backbone.detector import ChannelDetection
 from motorfm.backbone.measurements.spectra import ENVELOPES
 from motorfm.data_registry.machine import Bearing
 from motorfm.data_registry.recording import FloatArray
+from motorfm.diagnosis.evidence.audibility import is_supply
 from motorfm.diagnosis.evidence.expected_lines import described, marked
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.reasons import Reason
@@ -23,6 +24,8 @@ TRIED_FACTORS = np.linspace(0.992, 1.008, 17)
 CAGE_ORDER = 0.4
 # An answer with less chance than this is not to be acted on.
 SURE = 0.8
+# Vanes do not slip, so only the error of the speed parts them from their multiple of it.
+VANE_TOLERANCE = 0.003
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,18 @@ class AnotherBearing(Reason):
     )
 
 
+@dataclass(frozen=True)
+class DefectOrNot(Reason):
+    hz: float
+    other: str
+    effect = "note"
+    concerns = ("bearing",)
+    text = (
+        "The impacts at {hz:.1f} Hz could be a bearing's defect or {other}. "
+        "Record for longer, and at another speed or load if you can."
+    )
+
+
 def examine_bearings(seen: Observation) -> Evidence:
     channels = seen.detection.channels
     # One defect is heard on every channel, and the one that hears it best has the say on its place.
@@ -89,6 +104,8 @@ def _examine(seen: Observation, index: int, is_clearest: bool) -> Evidence:
     reasons: list[Reason] = [] if is_clear else [WeakDefect(name)]
     if is_clearest and order and seen.machine.bearings and not channel.fitting:
         reasons.append(AnotherBearing(order, PARTS[place]))
+    if other := _lookalike(seen, hz):
+        reasons.append(DefectOrNot(hz, other))
     finding = Finding(
         "bearing",
         place,
@@ -100,6 +117,15 @@ def _examine(seen: Observation, index: int, is_clearest: bool) -> Evidence:
         order=order and round(order, 3),
     )
     return Evidence(findings=[finding], lines=lines, reasons=reasons)
+
+
+def _lookalike(seen: Observation, hz: float) -> str | None:
+    within_hz, vanes = seen.spectra.fine_step_hz / 2, seen.machine.vanes
+    if vanes and abs(hz - vanes * seen.shaft_hz) < within_hz + VANE_TOLERANCE * hz:
+        return "vane pass"
+    return (
+        "the motor's hum at twice the supply frequency" if is_supply(hz, 2, within_hz, seen.machine) else None
+    )
 
 
 def _exact(rough_hz: float, envelopes: FloatArray, step_hz: float) -> tuple[float, FloatArray]:

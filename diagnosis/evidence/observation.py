@@ -38,7 +38,8 @@ class Observation:
     @cached_property
     def velocity(self) -> Velocity | None:
         """None where the unit is not physical."""
-        return measure_velocity(self.spectra, self.machine.rpm) if self.group.unit else None
+        rpm = self.machine.rpm or 60 * self.shaft_hz * self.is_speed_measured
+        return measure_velocity(self.spectra, rpm) if self.group.unit else None
 
     @cached_property
     def band(self) -> Band:

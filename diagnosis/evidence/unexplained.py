@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from motorfm.backbone.measurements.gears import shaft_orders
 from motorfm.backbone.measurements.levels import FIRST_CLEAN_BIN
-from motorfm.backbone.measurements.spectra import LINE_POWER, PLAIN
+from motorfm.backbone.measurements.spectra import ENVELOPES, LINE_POWER, PLAIN
+from motorfm.diagnosis.evidence.audibility import is_supply
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import LARGE_SHARE
 from motorfm.diagnosis.evidence.zones import large_mm_s
@@ -19,6 +21,11 @@ HIGH_ACCELERATION = 10.0
 HIGH_KURTOSIS = 5.0
 # With no unit, only lines up to this order are held against a machine. Gears and vanes lead above it.
 ROTOR_ORDERS = 3.3
+# Sound bearings tick, and were found to reach 17 dB in the envelope. Nearly all race defects pass 20.
+LOUD_TICKS, THEIR_HARMONIC = 10**1.8, 10**1.4
+# In turns of the shaft: where defects repeat, with room for a speed that is wrong by half.
+TICKING_ORDERS = (1.3, 20)
+BESIDE = np.arange(-2, 3)
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,18 @@ class Impacts(Reason):
     )
 
 
+@dataclass(frozen=True)
+class RegularImpacts(Reason):
+    channel: str
+    hz: float
+    order: float
+    effect = "unusual"
+    text = (
+        "Impacts repeat at {hz:.1f} Hz on {channel}, {order:.2f} times a turn, and no fault accounts for "
+        "them. Give `bearing`, and `teeth` for a gearbox."
+    )
+
+
 def unexplained(seen: Observation, found: Evidence) -> Iterator[Reason]:
     """Each kind for its worst channel."""
     faults, names = {finding.fault for finding in found.findings}, seen.group.names
@@ -81,6 +100,28 @@ def unexplained(seen: Observation, found: Evidence) -> Iterator[Reason]:
         yield HighAcceleration(names[rms.argmax()], float(rms.max()))
     if (kurtosis := seen.moments.kurtosis).max() > HIGH_KURTOSIS:
         yield Impacts(names[kurtosis.argmax()], float(kurtosis.max()))
+    else:
+        yield from _regular_impacts(seen)
+
+
+def _regular_impacts(seen: Observation) -> Iterator[Reason]:
+    """A loud line in the envelope with its harmonic, at no multiple of a shaft or of the supply."""
+    step_hz, envelopes = seen.spectra.fine_step_hz, seen.spectra.ratios[:, ENVELOPES]
+    first, last = (int(order * seen.shaft_hz / step_hz) for order in TICKING_ORDERS)
+    ratios = envelopes[..., : 2 * last + 4].max((0, 1))
+    bins = first + np.flatnonzero(ratios[first : min(last, len(ratios) // 2)] > LOUD_TICKS)
+    if not len(bins):
+        return
+    own, harmonic = (ratios.take(n * bins[:, None] + BESIDE, mode="clip").max(1) for n in (1, 2))
+    hz = bins * step_hz
+    shafts_hz = seen.shaft_hz * np.array(shaft_orders(seen.machine.teeth))
+    misses = abs(hz[:, None] - shafts_hz * np.rint(hz[:, None] / shafts_hz)).min(1)
+    is_explained = (misses < 1.5 * step_hz + 0.002 * hz) | is_supply(hz, None, step_hz, seen.machine)
+    heights = own * ((own == ratios[bins]) & (harmonic > THEIR_HARMONIC) & ~is_explained)
+    if heights.any():
+        at = heights.argmax()
+        channel = seen.group.names[envelopes[..., bins[at]].max(1).argmax()]
+        yield RegularImpacts(channel, hz.item(at), hz.item(at) / seen.shaft_hz)
 
 
 def _high_velocity(seen: Observation) -> Iterator[Reason]:

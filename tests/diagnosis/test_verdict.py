@@ -149,6 +149,16 @@ def test_something_large_is_never_left_at_nothing_to_do(shipped, added, unit):
     assert diagnosis.action in ("watch", *REPAIRS)
 
 
+def test_regular_impacts_that_the_network_misses_are_still_told(shipped, monkeypatch):
+    sound = shipped.measure(recording(SOUND)).groups[0].stretches[0].detection
+    monkeypatch.setattr(shipped.measuring.detector, "detect", lambda *_: sound)
+    diagnosis = shipped.diagnose(recording(samples("outer", size=0.4)))
+    assert (diagnosis.action, codes(diagnosis)[0]) == ("watch", "regular_impacts")
+    assert diagnosis.reasons[0].order / 3.585 == pytest.approx(
+        round(diagnosis.reasons[0].order / 3.585), rel=0.01
+    )
+
+
 def test_own_limits_make_a_high_velocity_usual(shipped):
     values = SOUND + shaking(41, 4)
     assert "high_velocity" in codes(shipped.diagnose(recording(values)))
