@@ -20,6 +20,7 @@ from motorfm.data_registry.recording import ChannelGroup, Recording
 from motorfm.diagnosis.evidence import vibration as vibration_evidence
 from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS
 from motorfm.diagnosis.evidence.current import examine_current
+from motorfm.diagnosis.evidence.found_speed import with_speeds_agreed
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.speed import Drive, Part, Steady, left_out
 from motorfm.diagnosis.evidence.worst import gravity, over_stretches
@@ -110,10 +111,12 @@ def _measure_vibration(group: ChannelGroup, drive: Drive, how: Measuring) -> Gro
         results.append(result)
         rank = gravity(result.evidence), float(result.moments.rms.max())
         if worst is None or rank > worst[0]:
-            worst = rank, result.evidence, seen
+            worst = rank, len(results) - 1, seen
     assert worst
-    _, shown, seen = worst
-    found = over_stretches(shown, [((each.start_s, each.end_s), each.evidence) for each in results])
+    _, at, seen = worst
+    agreed = with_speeds_agreed([each.evidence for each in results])
+    results = [replace(each, evidence=found) for each, found in zip(results, agreed, strict=True)]
+    found = over_stretches(agreed[at], [((each.start_s, each.end_s), each.evidence) for each in results])
     gaps = left_out(group, [(each.start_s, each.end_s, each.moments) for each in results])
     found = replace(found, reasons=[*found.reasons, *drive.reasons, *gaps])
     velocities = [each.velocity.rms_mm_s for each in results if each.velocity and each.velocity.covers_band]
@@ -131,12 +134,13 @@ def _observe(group: ChannelGroup, steady: Steady, how: Measuring) -> Observation
     stretch, machine, curve = steady.stretch, steady.machine, steady.curve
     detection = how.detector.detect(stretch.spectra, machine, steady.bounds_hz)
     shaft_hz, is_measured = detection.speed.hz, detection.speed.is_measured
-    # A few turns show no speed, and so cannot overrule the stated one.
-    slowest_hz, stated_hz = FEWEST_TURNS * stretch.spectra.step_hz, (machine.rpm or 0) / 60
+    stated_hz = (machine.rpm or 0) / 60
+    # A few turns show no speed, and an unsure one does not overrule the stated.
+    is_measured &= min(stated_hz or shaft_hz, shaft_hz) >= FEWEST_TURNS * stretch.spectra.step_hz
     if curve and curve.is_absolute:
         shaft_hz, is_measured = curve.mean_hz, True
-    elif min(stated_hz or shaft_hz, shaft_hz) < slowest_hz:
-        shaft_hz, is_measured = stated_hz or shaft_hz, False
+    elif stated_hz and not is_measured and detection.speed.contradicts_stated:
+        shaft_hz = stated_hz
     return Observation(group, machine, stretch, detection, shaft_hz, is_measured, curve)
 
 

@@ -30,8 +30,6 @@ def examine(seen: Observation) -> Evidence:
         examine_rotor(seen),
     )
     found = strongest_channel(graded(seen, with_common_faults(seen, without_gear_lines(seen, found))))
-    if not seen.is_speed_measured:
-        found = replace(found, checked=())
     if gaps:
         found = replace(found, checked=[fault for fault in found.checked if fault != "bearing"])
     return replace(found, reasons=[*found.reasons, *unexplained(seen, found)])

@@ -42,7 +42,7 @@ def _of_vibration(result: GroupResult) -> Prediction:
         if stretch.detection and is_running(stretch.evidence)
         for channel in stretch.detection.channels
     ]
-    if not heard or not (found.findings or found.checked):
+    if not heard:
         return Prediction(dict.fromkeys(LEVELS), by_level())
     sound = min(channel.bearing["sound"] for channel in heard)
     if not found.findings:

@@ -11,6 +11,7 @@ from scipy import signal
 
 import motorfm
 from motorfm.data_registry.recording import Recording
+from motorfm.diagnosis.evidence.found_speed import SpeedUnknown, with_speeds_agreed
 from motorfm.diagnosis.measuring import GroupResult, Measurements
 from motorfm.diagnosis.prediction import Prediction
 from motorfm.diagnosis.reasons import Reason
@@ -157,6 +158,14 @@ def test_regular_impacts_that_the_network_misses_are_still_told(shipped, monkeyp
     assert diagnosis.reasons[0].order / 3.585 == pytest.approx(
         round(diagnosis.reasons[0].order / 3.585), rel=0.01
     )
+
+
+def test_one_stretch_confirms_anothers_speed_only_if_it_is_the_same():
+    sure = Evidence(checked=["bearing"], measured={"rpm": 1780})
+    same, other = (Evidence(checked=["bearing"], reasons=[SpeedUnknown(rpm, [])]) for rpm in (1785, 890))
+    _, same, other = with_speeds_agreed([sure, same, other])
+    assert (same.checked, same.reasons) == (["bearing"], [])
+    assert (other.checked, len(other.reasons)) == ((), 1)
 
 
 def test_own_limits_make_a_high_velocity_usual(shipped):
