@@ -28,11 +28,12 @@ class Moments:
     def of(cls, samples: FloatArray) -> Self:
         """About the mean of `samples` (channels, samples)."""
         centred = samples - samples.mean(-1, keepdims=True)
-        peaks = np.maximum(centred.max(-1), -centred.min(-1))
+        powers, squares = np.vecdot(centred, centred).astype(float), np.square(centred, out=centred)
+        tops = squares.max(-1)
         # In units of the peak, a fourth power neither overflows nor vanishes in single precision.
-        centred *= 1 / np.maximum(peaks, np.float32(1e-30))[:, None]
-        squares, units = np.square(centred, out=centred), np.square(peaks, dtype=float)
-        return cls(samples.shape[1], peaks, squares.sum(-1) * units, np.vecdot(squares, squares) * units**2)
+        squares *= 1 / np.maximum(tops, np.float32(1e-36))[:, None]
+        tops = tops.astype(float)
+        return cls(samples.shape[1], np.sqrt(tops), powers, np.vecdot(squares, squares) * tops**2)
 
     def __add__(self, other: "Moments") -> "Moments":
         peaks = np.maximum(self.peaks, other.peaks)
