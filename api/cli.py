@@ -8,10 +8,11 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from importlib import import_module
 
 from motorfm.data_registry.errors import InputError
-from motorfm.data_registry.facts import worded
+from motorfm.data_registry.facts import ALIASES, worded
 
 COMMANDS = {
     "inspect": "Show what is read from a file.",
@@ -56,14 +57,21 @@ def _parsed(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "motorfm", description="Find electric-motor faults in vibration and current recordings."
     )
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    parser.add_argument(
+        "--version", action="store_const", dest="run", const=_print_version, help="print the version"
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, purpose in COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose)
         if name in argv[:1]:
             module = import_module(f"motorfm.commands.{name}")
             module.configure(command)
             command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    args, unknown = parser.parse_known_args(argv)
+    if unknown:
+        raise InputError(f"{unknown[0]} is not an option here.{_likely_option(unknown[0], args)} See --help.")
+    if not args.run:
+        parser.exit(2, parser.format_help())
     for name in vars(args).keys() & {"files", "sources"}:
         setattr(args, name, [path for pattern in getattr(args, name) for path in _expanded(pattern)])
     if "file" in args:
@@ -71,6 +79,21 @@ def _parsed(argv: Sequence[str]) -> argparse.Namespace:
         if others:
             raise InputError(f"The pattern matches {len(others) + 1} files. Name one, such as {args.file}.")
     return args
+
+
+def _print_version(_: argparse.Namespace) -> int:
+    from importlib.metadata import version
+
+    print(f"motorfm {version('motorfm')}")
+    return 0
+
+
+def _likely_option(option: str, args: argparse.Namespace) -> str:
+    name = option.lstrip("-").partition("=")[0].replace("-", "_")
+    likely = get_close_matches(
+        ALIASES.get(name, name), vars(args).keys() - {"run", "file", "files", "sources"}, 1
+    )
+    return f" Did you mean --{likely[0].replace('_', '-')}?" if likely else ""
 
 
 def _expanded(pattern: str) -> list[str]:

@@ -108,6 +108,10 @@ def layered(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]
     } | dict(over)
 
 
+def facts_named_in(message: str) -> list[str]:
+    return [name for name in dict.fromkeys(re.findall(r"`(\w+)`", message)) if name in FACTS]
+
+
 def parse_facts(given: Mapping[str, Any]) -> dict[str, Any]:
     """Typed facts from typed values or text. None and empty text mean unstated, and are dropped."""
     facts = {}

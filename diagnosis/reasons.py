@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 
-from motorfm.data_registry.facts import FACTS
+from motorfm.data_registry.facts import facts_named_in
 
 # What a reason does to a diagnosis, the gravest first.
 Effect = Literal[
@@ -56,7 +56,7 @@ class Reason:
 
     @property
     def facts(self) -> list[str]:
-        return [name for name in dict.fromkeys(re.findall(r"`(\w+)`", self.sentence())) if name in FACTS]
+        return facts_named_in(self.sentence())
 
     def to_dict(self) -> dict[str, Any]:
         code = re.sub(r"(?<=.)(?=[A-Z])", "_", type(self).__name__).lower()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from motorfm.data_registry.errors import InputError
-from motorfm.data_registry.facts import Fact
+from motorfm.data_registry.facts import Fact, facts_named_in
 from motorfm.data_registry.register import RouteRows, read_route
 from motorfm.data_registry.rows import Row, read_case
 from motorfm.data_registry.spelling import quoted
@@ -32,6 +32,15 @@ def report_of(model: Model, given: Submission) -> tuple[str, list[Diagnosis]]:
     if len(route.unread) == len(route.results):
         raise InputError(f"None of the files can be diagnosed. {route.unread[0].error}")
     return html, [result for result in route.results if isinstance(result, Diagnosis)]
+
+
+def facts_asked_for(diagnoses: Sequence[Diagnosis]) -> list[str]:
+    sentences = (
+        sentence
+        for each in diagnoses
+        for sentence in (each.next_step, *each.warnings, *(finding.reason for finding in each.findings))
+    )
+    return facts_named_in(" ".join(sentences))
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from motorfm.diagnosis.result import ACTIONS, Diagnosis
 from motorfm.serve.access import check_access
 from motorfm.serve.body import FORM, JSON, Body, received
 from motorfm.serve.problems import documented
-from motorfm.serve.reports import report_of
+from motorfm.serve.reports import facts_asked_for, report_of
 from motorfm.serve.schemas import (
     DiagnosisBody,
     Embedding,
@@ -62,8 +62,7 @@ async def report(request: Request) -> Response:
     def job(given: Submission) -> Response:
         html, diagnoses = report_of(_model(request, given), given)
         _count(request, diagnoses)
-        facts = dict.fromkeys(fact for each in diagnoses for reason in each.reasons for fact in reason.facts)
-        return HTMLResponse(html, headers={"Helpful-Fields": ", ".join(facts)})
+        return HTMLResponse(html, headers={"Helpful-Fields": ", ".join(facts_asked_for(diagnoses))})
 
     return await _compute(request, job)
 

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,20 @@ def test_a_full_disk_exits_2_even_when_the_message_cannot_be_written(example):
 def test_an_absurd_scale_is_explained(scale, said, example, capsys):
     assert main(["diagnose", str(example / "new/outer.wav"), "--scale", scale, "--unit", "g"]) == 2
     assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("--speed", "--rpm"), ("--sample_rate", "--sample-rate")])
+def test_an_unknown_option_is_refused_with_the_likely_one(typed, meant, capsys):
+    assert main(["diagnose", "pump.wav", typed, "1780"]) == 2
+    assert f"Did you mean {meant}?" in capsys.readouterr().err
+
+
+def test_the_bare_command_lists_the_commands_and_can_tell_its_version(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([])
+    assert "Diagnose recordings." in capsys.readouterr().err
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out.split() == ["motorfm", version("motorfm")]
 
 
 @pytest.mark.parametrize("code_page", ["ascii", "cp437", "cp1252", "cp932", "cp1256"])
