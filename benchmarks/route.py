@@ -1,41 +1,49 @@
 """A simulated route: whether it flags the right machines, and what ten times the recordings cost."""
 
 import argparse
-import csv
 import resource
 import shutil
 import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import redirect_stderr, redirect_stdout
 from datetime import date, timedelta
-from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import motorfm
 from benchmarks.arguments import print_tables
 from benchmarks.commands import command
 from benchmarks.scores import Cell, table
-from motorfm.cli import main
+from motorfm.data_registry.register import read_route
+from motorfm.data_registry.rows import cases
 from motorfm.data_registry.simulators.plant import PLANT, write_plant
+from motorfm.diagnosis.batch import diagnose_cases
+from motorfm.diagnosis.report import standing
+from motorfm.diagnosis.route import placed, route_of
 
 # Machines and visits of each, for 1000 recordings and then ten times as many in two ways.
 SHAPES = ((40, 25), (40, 250), (400, 25))
 
 
 def flagged(plant: Path) -> str:
-    summary = plant.parent / "summary.csv"
-    with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-        main(["diagnose", str(plant), "--summary", str(summary), "--jobs", "1"])
-    with summary.open(encoding="utf-8-sig") as file:
-        found = {row["asset"]: row for row in csv.DictReader(file)}
+    grouped = cases(read_route(plant).rows)
+    route = route_of(placed(grouped, diagnose_cases(motorfm.load(), grouped, jobs=1)))
+    machines = {machine.asset: machine for machine in PLANT}
     rows: list[list[Cell]] = []
-    for machine in PLANT:
-        row, story = found[machine.asset], machine.fault.kind if machine.fault else "bad file"
-        if machine.needs_attention or row["action"] != "none":
+    sound = []
+    for asset in route.assets:
+        machine = machines[asset.name]
+        if machine.needs_attention or asset.action != "none":
+            story = machine.fault.kind if machine.fault else "bad file"
             truth = story if machine.needs_attention else "sound"
-            rows.append([machine.asset, truth, row["action"], row["location"] or row["fault"]])
-    note = f"The other {len(PLANT) - len(rows)} machines are sound now, and got no action."
-    return table("The simulated plant", ["Machine", "Truth", "Action", "Named"], rows, note)
+            rows.append([asset.name, truth, asset.action, standing.verdict(asset.worst)])
+        if not (machine.fault or machine.mishap):
+            sound += [diagnosis.action for point in asset.points for diagnosis in point.diagnoses]
+    note = (
+        f"The other {len(PLANT) - len(rows)} machines are sound now, and got no action. "
+        f"The whole year's recordings of machines that stayed sound got: {dict(Counter(sound))}."
+    )
+    return table("The simulated plant", ["Machine", "Truth", "Action", "Verdict"], rows, note)
 
 
 def write_route(plant: Path, folder: Path, machines: int, visits: int) -> None:

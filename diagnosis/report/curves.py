@@ -81,7 +81,9 @@ def _signal_chart(diagnosis: Diagnosis, kinds: dict[str, list[Trace]], kind: str
         ],
         least_top=CLEAR_OVER_FLOOR if kind == "envelope" else 0,
         is_log=not is_vibration,
-        note=spacing if kind == "envelope" else f"RMS, {spacing}",
+        note=spacing
+        if kind == "envelope"
+        else f"RMS{'' if first.unit else ' with no physical unit'}, {spacing}",
     )
 
 
