@@ -178,13 +178,11 @@ def route_of(
 
 
 def _with_cross_talk(points: list[Point]) -> list[Point]:
-    """Each point's latest diagnosis, held against those of the machine's other points at that visit."""
-    latest = {}
-    for visit in visits([(moment(point.now), point.now) for point in points if point.now]):
-        latest |= dict(zip(map(id, visit), referred(visit), strict=True))
-    return [
-        replace(point, results=[latest.get(id(each), each) for each in point.results]) for point in points
-    ]
+    """Each answer of a point, held against those of the machine's other points at that visit."""
+    held = {}
+    for visit in visits([(moment(answer), answer) for point in points for answer in point.answers]):
+        held |= dict(zip(map(id, visit), referred(visit), strict=True))
+    return [replace(point, results=[held.get(id(each), each) for each in point.results]) for point in points]
 
 
 def gathered(cases: Sequence[Sequence[Row]], results: Iterable[Result]) -> list[Result]:
