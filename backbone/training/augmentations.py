@@ -14,7 +14,7 @@ NO_SPEED = 0.4
 RIGHT_BEARING, WRONG_BEARING = 0.42, 0.08
 # A designation gives only a range of rates.
 RANGED_SHARE, WIDEST_SPREAD = 0.3, 0.15
-MOST_SHIFT = PER_OCTAVE // 4
+MOST_SHIFT = PER_OCTAVE // 3
 GAIN_SPREAD = 0.1
 # A sensor and its mounting bend the floor smoothly: this many half-waves, each about this high.
 TILT_WAVES, TILT_HEIGHT = 4, 0.1

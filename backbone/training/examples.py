@@ -17,11 +17,11 @@ from motorfm.data_registry.recording import ChannelGroup, FloatArray
 from motorfm.data_registry.simulators.families import Take
 
 UNKNOWN = -1
-NOISY_SHARE = 0.3
+NOISY_SHARE = 0.2
 # The network is told a wrong speed now and then, so that it does not trust one.
 WRONG_SPEED_SHARE, USUAL_MISTAKES = 0.05, (1 / 3, 1 / 2, 2 / 3, 5 / 6, 6 / 5, 3 / 2, 2, 3)
 SPEED_ERROR = 0.003
-SMALLEST_SIZE = 0.02
+SMALLEST_SIZE = 0.1
 
 
 class Truth(IntEnum):
@@ -58,7 +58,7 @@ def simulated_example(take: Take, architecture: str, rng: Generator) -> Example:
     if take.is_simulated:
         truth[Truth.ROTOR] = QUESTIONS["vibration"]["rotor"].index(machine.rotor)
         truth[Truth.GEAR] = machine.gear_fault is not None
-    truth[Truth.SIZE] = np.log(max(take.defect_size, SMALLEST_SIZE)) / 2
+    truth[Truth.SIZE] = np.log(max(defect.gain, SMALLEST_SIZE)) / 2
     truth[Truth.BPFO :] = bearing.bpfo, bearing.bpfi, bearing.ball
     if place:
         truth[Truth.DEFECT_HZ] = take.shaft_hz * defect.slip * truth[Truth.BPFO + place - 1]

@@ -1,6 +1,10 @@
 """Where a run computes: its device, its precision and the processes that share it."""
 
+import ctypes
 import os
+import platform
+import shutil
+import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -24,9 +28,7 @@ def make_accelerator(settings: Settings, folder: Path) -> Accelerator:
             f"The tracker {unknown[0]} is not installed, or accelerate does not know it. Install it."
         )
     # The variable is how `accelerate launch --cpu` says so.
-    cpu = (
-        settings.device == "cpu" or parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.cuda.is_available()
-    )
+    cpu = settings.device == "cpu" or parse_flag_from_env("ACCELERATE_USE_CPU") or not has_usable_gpu()
     if cpu and settings.precision == "fp16":
         raise InputError("--precision fp16 needs a GPU. Use bf16 or fp32 on a CPU.")
     precision: str = settings.precision
@@ -50,3 +52,27 @@ def make_accelerator(settings: Settings, folder: Path) -> Accelerator:
     if accelerator.num_processes != launched:
         raise InputError("The launched processes did not join into one run. Launch them with torchrun.")
     return accelerator
+
+
+def has_usable_gpu() -> bool:
+    """Says so if a GPU is present that this build of torch cannot use."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not (torch.cuda.device_count() or shutil.which("nvidia-smi")):
+        return False
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except (AssertionError, RuntimeError) as error:
+        print(
+            f"A GPU seems to be present, but torch {torch.__version__} cannot use it: {str(error).splitlines()[0]} "
+            "Training on the CPU. Update the driver, or install a build of torch for this GPU.",
+            file=sys.stderr,
+        )
+        return False
+    return True
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand each step's maps back to the system, and faulting them in takes an eighth of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # the parameters' numbers in malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)

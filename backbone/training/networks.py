@@ -32,7 +32,7 @@ class Outputs(NamedTuple):
 class Layer(nn.Module):
     """A one-dimensional convolution, written over (n, channels, 1, length).
 
-    In channels-last order and bfloat16, that trains over twice as fast on a CPU as `Conv1d` does.
+    In channels-last order, that trains faster on a CPU than `Conv1d` does.
     """
 
     def __init__(
@@ -47,6 +47,10 @@ class Layer(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         result = functional.leaky_relu(self.norm(self.conv(maps)), LEAK, inplace=True)
         return maps + result if self.residual else result
+
+
+def _channels_last(maps: Tensor) -> Tensor:
+    return maps.contiguous(memory_format=torch.channels_last)
 
 
 class Network(nn.Module):
@@ -64,9 +68,7 @@ class Network(nn.Module):
     def maps(self, views: Mapping[str, Tensor]) -> Tensor:
         """Shape (n, filters, 1, positions). Modalities are joined early, so that batch norms see both."""
         firsts = [
-            self.stems[modality](
-                self._planes(view, modality).unsqueeze(2).contiguous(memory_format=torch.channels_last)
-            )
+            self.stems[modality](_channels_last(self._planes(view, modality).unsqueeze(2)))
             for modality, view in views.items()
         ]
         return self._trunk(torch.cat(firsts) if len(firsts) > 1 else firsts[0])

@@ -14,7 +14,7 @@ from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.training.corpus import Source, corpus_digest, prepare_corpus
 from motorfm.backbone.training.curves import json_lines
 from motorfm.backbone.training.finishing import finish
-from motorfm.backbone.training.hardware import make_accelerator
+from motorfm.backbone.training.hardware import keep_freed_memory, make_accelerator
 from motorfm.backbone.training.loop import train
 from motorfm.backbone.training.networks import ARCHITECTURES, load_network
 from motorfm.backbone.training.objectives import Objectives
@@ -77,6 +77,7 @@ def _pretrain(
     accelerator.init_trackers("motorfm", {name: str(value) for name, value in recipe.items()})
     precision = accelerator.mixed_precision.replace("no", "fp32")
     _tell(accelerator, f"Training on {accelerator.num_processes} × {accelerator.device.type} in {precision}.")
+    keep_freed_memory()
     try:
         train(run, progress, saved)
     except StoppedError:

@@ -30,7 +30,8 @@ ROTORS = {"sound": 0.76, "unbalance": 0.1, "misalignment": 0.08, "looseness": 0.
 # Seconds of a take, and how often each is drawn. A long one costs more to simulate than it teaches.
 DURATIONS = {0.1: 0.015, 0.25: 0.015, 0.5: 0.03, 1: 0.36, 2: 0.3, 4: 0.13, 6: 0.09, 10: 0.03, 16: 0.03}
 MOST_SAMPLES = 130_000
-STOPPED_SHARE = 0.025
+STOPPED_SHARE = 0.02
+IMPACT_BAND_HZ = 150, 14_000
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,6 @@ class Take:
     machine: VibrationMachine  # with its faults
     shaft_hz: float  # 0 when nothing turns
     is_simulated: bool  # a real background's rotor and gears are not known to be sound
-
-    @property
-    def defect_size(self) -> float:
-        """The RMS of the bearing's impacts over that of the background's noise."""
-        return self.machine.defect.gain * (self.shaft_hz / self.machine.shaft_hz) ** 0.3
 
 
 def simulated_family(rng: Generator) -> Iterator[Take]:
@@ -61,7 +57,7 @@ def simulated_family(rng: Generator) -> Iterator[Take]:
         hz = machine.shaft_hz * (
             1 - log_uniform(rng, 0.002, 0.06) if on_mains else log_uniform(rng, 0.6, 1.6)
         )
-        ramp = sometimes(rng, 0.12, 0.005, 0.08) * rng.choice([-1, 1])
+        ramp = sometimes(rng, 0.12, 0.005, 0.15) * rng.choice([-1, 1])
         shaft = Shaft.turning(rng, hz, ramp, length, rate, machine.surroundings.drift)
         backgrounds.append((shaft, machine.background(rng, shaft)))
     return _conditions(rng, machine, backgrounds, is_simulated=True)
@@ -87,7 +83,7 @@ def draw_bearing(rng: Generator) -> Bearing:
     """Most motor bearings have eight balls, which puts their rates near the shaft's harmonics."""
     if rng.random() < 0.3:
         return from_geometry(8, rng.uniform(0.21, 0.25), 1)
-    elements = int(rng.choice([7, 8, 9, 9, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 20, 22]))
+    elements = int(rng.choice([7, 7, 8, 9, 9, 9, 9, 9, 10, 10, 11, 12, 13, 14, 15, 16, 17, 18, 20, 22]))
     # The elements fill between half and nine tenths of their circle.
     return from_geometry(elements, min(np.pi / elements * rng.uniform(0.5, 0.9), 0.28), 1)
 
@@ -104,6 +100,12 @@ def _conditions(
     # A slow sensor stored at a fast rate leaves only the recorder's noise above its band.
     slow_hz, hiss = sometimes(rng, 0.06, 400, 3000), log_uniform(rng, 1e-4, 0.03)
     sensor = 1 / np.sqrt(1 + (hz / slow_hz) ** 8) if slow_hz else 1
+    spectra = [fft.rfft(background) for _, background in backgrounds]
+    floors = [
+        np.exp(_in_blocks(np.log(np.abs(spectrum) ** 2 + 1e-20), hz) + np.euler_gamma) for spectrum in spectra
+    ]
+    # A load that comes and goes changes the level of everything.
+    surge = sometimes(rng, 0.05, 0.2, 1.2)
     for _ in range(CONDITIONS):
         is_damaged = gearbox and rng.random() < 0.3
         faulty = replace(
@@ -114,11 +116,32 @@ def _conditions(
             gear_fault=_draw_gear_fault(rng, len(gearbox.stages)) if gearbox and is_damaged else None,
         )
         mounting = sensor * _mounting(rng, len(hz))
-        for shaft, background in backgrounds:
-            samples = fft.irfft(fft.rfft(background + faulty.faults(rng, shaft)) * mounting, length)
+        for (shaft, _), spectrum, floor in zip(backgrounds, spectra, floors, strict=True):
+            if faulty.defect.gain:
+                ringing = faulty.defect_spectrum(rng, shaft)
+                size = _size(_in_blocks(np.abs(ringing) ** 2, hz), floor)
+                spectrum = spectrum + ringing * (faulty.defect.gain / size)
+            if faulty.rotor != "sound" or faulty.gear_fault:
+                spectrum = spectrum + fft.rfft(faulty.rotor_and_gear_faults(rng, shaft))
+            samples = fft.irfft(spectrum * mounting, length)
+            if surge:
+                samples *= np.exp(surge * slow_noise(rng, shaft.time, log_uniform(rng, 0.2, 1.5)))
             if slow_hz:
                 samples += hiss * rng.standard_normal(length, np.float32)
             yield Take(samples, faulty, shaft.hz, is_simulated)
+
+
+def _in_blocks(values: FloatArray, hz: FloatArray) -> FloatArray:
+    """Means over equal parts of the band in which impacts are sought."""
+    low, high = np.searchsorted(hz, (IMPACT_BAND_HZ[0], min(IMPACT_BAND_HZ[1], 0.94 * hz[-1])))
+    blocks = min(max((high - low) // 16, 1), 48)
+    return values[low : low + (high - low) // blocks * blocks].reshape(blocks, -1).mean(1)
+
+
+def _size(power: FloatArray, floor: FloatArray) -> float:
+    """RMS over the floor's, with the floor flattened half way, as an analyst's choice of band would."""
+    floor = floor + 0.002 * floor.mean()
+    return float(np.sqrt((power @ floor**-0.5 + 1e-30) / np.sqrt(floor).sum()))
 
 
 def _stopped(rng: Generator, machine: VibrationMachine, length: int) -> Iterator[Take]:

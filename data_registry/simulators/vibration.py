@@ -139,15 +139,23 @@ class VibrationMachine:
         return signal + clutter.sensor_noise * rng.standard_normal(length, np.float32)
 
     def faults(self, rng: Generator, shaft: Shaft) -> FloatArray:
-        """What its faults add, which can be added to a real recording as well."""
+        if not self.defect.gain:
+            return self.rotor_and_gear_faults(rng, shaft)
+        ringing = _through(self.defect_spectrum(rng, shaft), np.ones(1, np.float32), len(shaft.turns))
+        size = self.defect.gain * (shaft.hz / self.shaft_hz) ** 1.3
+        return size * ringing + self.rotor_and_gear_faults(rng, shaft)
+
+    def defect_spectrum(self, rng: Generator, shaft: Shaft) -> np.ndarray:
+        """Of the bearing's impacts as they reach the sensor, at no particular size."""
+        path = self.structure.paths(len(shaft.turns), self.sample_rate)[2]
+        hz = np.linspace(0, self.sample_rate / 2, len(path), dtype=np.float32)
+        softened = path / (1 + (hz / self.defect.sharpness_hz) ** 2)
+        return fft.rfft(self.defect.strikes(rng, shaft, self.bearing)) * softened
+
+    def rotor_and_gear_faults(self, rng: Generator, shaft: Shaft) -> FloatArray:
         length, speed = len(shaft.turns), shaft.hz / self.shaft_hz
-        _, other_path, defect_path = self.structure.paths(length, self.sample_rate)
+        other_path = self.structure.paths(length, self.sample_rate)[1]
         signal = np.zeros(length, np.float32)
-        if self.defect.gain:
-            hz = np.linspace(0, self.sample_rate / 2, len(defect_path), dtype=np.float32)
-            softened = defect_path / (1 + (hz / self.defect.sharpness_hz) ** 2)
-            strikes = fft.rfft(self.defect.strikes(rng, shaft, self.bearing))
-            signal += self.defect.gain * speed**1.3 * _through(strikes, softened, length)
         gain = self.rotor_gain * speed**2
         if self.rotor == "unbalance":
             signal += shaft.tones(rng, 1, np.array([gain]))
@@ -233,7 +241,7 @@ def draw_machine(rng: Generator) -> VibrationMachine:
         structure=draw_structure(rng, rate),
         clutter=_draw_clutter(rng, rate),
         defect=draw_defect(
-            rng, str(rng.choice(["sound", "outer", "inner", "ball"], p=[0.34, 0.21, 0.21, 0.24]))
+            rng.spawn(1)[0], str(rng.choice(["sound", "outer", "inner", "ball"], p=[0.34, 0.21, 0.21, 0.24]))
         ),
         rotor=str(rng.choice(["sound", "unbalance", "misalignment", "looseness"], p=[0.7, 0.12, 0.1, 0.08])),
         rotor_gain=log_uniform(rng, 0.7, 8),
@@ -281,7 +289,7 @@ def _draw_clutter(rng: Generator, rate: int) -> Clutter:
             (rate * log_uniform(rng, 0.05, 0.44), log_uniform(rng, 0.03, 2), rng.uniform(0, 0.8))
             for _ in range(rng.integers(0, 4))
         ),
-        rub=sometimes(rng, 0.5, 0.05, 1.2),
+        rub=sometimes(rng, 0.5, 0.03, 0.9),
         rubs_per_turn=int(rng.choice([1, 1, 1, 2, 2, 3, vanes])),
         knocks=sometimes(rng, 0.3, 0.03, 0.6),
         buzz=sometimes(rng, 0.3, 0.05, 1.5),
@@ -294,12 +302,12 @@ def _draw_clutter(rng: Generator, rate: int) -> Clutter:
 def example_machine(bearing: str = "sound", rotor: str = "sound", size: float = 1.0) -> VibrationMachine:
     """One fixed motor with a 6205 bearing, and plain faults of the given relative `size`."""
     rng = np.random.default_rng(0)
-    machine = draw_machine(rng)
+    # From here on, the stream gives a machine that is neither loud nor dull.
+    draw_machine(rng), rng.random(11)
     untidy = _draw_clutter(rng, 25_600)
     quiet = replace(untidy, rub=0, knocks=0, buzz=0, neighbour=0, ball_pass_ripple=0, cage_ripple=0)
     defect = Defect(bearing, 0 if bearing == "sound" else 1.5 * size, 8000, 1.003, 0.005, 0.2, 0.7, 0, 0.8, 0)
-    return replace(
-        machine,
+    return VibrationMachine(
         sample_rate=25_600,
         shaft_hz=29.5,
         bearing=from_designation("6205"),
@@ -308,7 +316,6 @@ def example_machine(bearing: str = "sound", rotor: str = "sound", size: float = 
         defect=defect,
         rotor=rotor,
         rotor_gain=2 * size,
-        seconds=None,
     )
 
 
