@@ -1,12 +1,14 @@
 """`motorfm pretrain`"""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
 from motorfm.backbone.training.settings import SIMULATORS, Settings, read_settings
 from motorfm.commands.options import add_fact_options, facts_from
-from motorfm.data_registry.errors import require_train_extra
+from motorfm.data_registry.errors import InputError, require_train_extra
+from motorfm.data_registry.manifest import read_manifest
 
 FLAGS = {name: field for name, field in Settings.model_fields.items() if field.description}
 
@@ -24,6 +26,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--resume", action="store_true", help="go on from the last save, if there is one")
     parser.add_argument("--force", action="store_true", help="replace an existing --out or a stopped run")
+    parser.add_argument(
+        "--score",
+        metavar="MANIFEST",
+        help="labelled recordings to score the new and the starting backbone on",
+    )
     group = parser.add_argument_group("settings")
     for name, field in FLAGS.items():
         default = f" (default: {field.default})" if isinstance(field.default, int | float | str) else ""
@@ -46,9 +53,19 @@ def run(args: argparse.Namespace) -> int:
     from motorfm.backbone.training.pretraining import pretrain
     from motorfm.backbone.training.stopping import StoppedError
 
+    labelled = read_manifest(args.score, **settings.facts) if args.score else []
+    if labelled and not any(row.labels for row in labelled):
+        raise InputError(f"No row of {args.score} has a label, so there is nothing to score against.")
     try:
         pretrain(settings, args.out, args.resume, args.force)
     except StoppedError as stop:
         print(stop, file=sys.stderr)
         return 128 + stop.signal_number
+    # Of several processes, only the first has the checkpoint.
+    if labelled and os.environ.get("RANK", "0") == "0":
+        from motorfm.finetune.comparison import side_by_side
+
+        start = settings.start_from or "shipped"
+        backbones = {f"with {start}": None if start == "shipped" else start, "now": args.out}
+        print(f"Macro recall on {args.score}:", *side_by_side(labelled, backbones), sep="\n", file=sys.stderr)
     return 0

@@ -12,10 +12,10 @@ PANELS = {
     "simulated": "Loss on simulated faults",
     "contrastive": "Contrastive loss",
     "masked": "Masked loss",
-    "accuracy": "Accuracy on simulated faults",
+    "accuracy": "Simulated bearings named rightly",
+    "speeds_found": "Speeds found",
     "spread": "Spread (0 is collapse)",
     "views_per_second": "Views per second",
-    "waiting_share": "Share of time waiting for data",
 }
 
 

@@ -32,4 +32,4 @@ def finish(run: Run, progress: Progress, start: BackboneConfig | None) -> Checkp
     if progress.history:
         files["curves.png"] = plot_curves(progress.history)
         files[LOG] = json_lines(progress.history).encode()
-    return Checkpoint(config, tensors, model_card(config.model_dump(), progress.history), files)
+    return Checkpoint(config, tensors, model_card(config, progress.history), files)

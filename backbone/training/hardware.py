@@ -56,7 +56,9 @@ def make_accelerator(settings: Settings, folder: Path) -> Accelerator:
 
 def has_usable_gpu() -> bool:
     """Says so if a GPU is present that this build of torch cannot use."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not (torch.cuda.device_count() or shutil.which("nvidia-smi")):
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not (
+        torch.cuda.device_count() or shutil.which("nvidia-smi")
+    ):
         return False
     try:
         torch.ones(1, device="cuda").add(1).item()

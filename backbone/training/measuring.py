@@ -12,7 +12,7 @@ from motorfm.backbone.training.batches import Batch
 from motorfm.backbone.training.run import Run
 from motorfm.backbone.training.state import Progress
 
-HELD_OUT_BATCHES = 8
+HELD_OUT_BATCHES = 12
 COLLAPSED_SPREAD = 0.02
 
 
@@ -42,7 +42,9 @@ class Meter:
 
 def log(run: Run, progress: Progress, meter: Meter, bar: tqdm) -> None:
     entry = {"step": progress.step, **_means(meter.measures, run.accelerator), **meter.speed()}
-    entry |= {f"held_out_{name}": value for name, value in _held_out(run).items()}
+    first = HELD_OUT_BATCHES * run.accelerator.process_index
+    held_out = held_out_measures(run, range(first, first + HELD_OUT_BATCHES))
+    entry |= {f"held_out_{name}": value for name, value in held_out.items()}
     progress.history.append(entry)
     run.accelerator.log(entry, step=progress.step)
     bar.set_postfix({name: entry[name] for name in ("loss", "held_out_loss", "spread") if name in entry})
@@ -52,12 +54,10 @@ def log(run: Run, progress: Progress, meter: Meter, bar: tqdm) -> None:
 
 
 @torch.no_grad()
-def _held_out(run: Run) -> dict[str, float]:
+def held_out_measures(run: Run, steps: range) -> dict[str, float]:
     """Every process takes part, since the contrastive loss gathers from all of them."""
     if (batches := run.held_out) is None:
         return {}
-    first = HELD_OUT_BATCHES * run.accelerator.process_index
-    steps = range(first, first + HELD_OUT_BATCHES)
     run.model.eval()
     with run.accelerator.autocast():
         measures = [run.model(*run.on_device(batches[step], batches, step))[1] for step in steps]

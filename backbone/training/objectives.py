@@ -97,7 +97,7 @@ class Objectives(nn.Module):
 
     def _simulated(self, outputs: Outputs, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
         """Every batch gives the same names, whichever modalities it holds."""
-        names = [*WEIGHTS, "accuracy", "speeds_found", "current", "likeness"]
+        names = [*WEIGHTS, "accuracy", "speeds_found", "current", "current_accuracy", "likeness"]
         measures, first = dict.fromkeys(names, outputs.embedding.new_zeros(())), 0
         for modality, examples in batch.items():
             own = slice(first, first := first + len(examples.views))
@@ -106,9 +106,9 @@ class Objectives(nn.Module):
             if modality == "current" and self.head:
                 cues = examples.cues * (uniform(generator, len(examples.cues), 1) >= CUES_HIDDEN)
                 logits = self.current_logits(outputs.embedding[own], cues).flatten(0, 1)
-                measures["current"] = 2 * answer_loss(
-                    logits, examples.truth[:, : Truth.GEAR].long().flatten()
-                )
+                answers = examples.truth[:, : Truth.GEAR].long().flatten()
+                measures["current"] = 2 * answer_loss(logits, answers)
+                measures["current_accuracy"] = mean_where(logits.argmax(1) == answers, answers != UNKNOWN)
             elif modality == "vibration" and outputs.rates is not None and outputs.whole is not None:
                 knows_speed = examples.views[:, vibration.FACTS, vibration.Fact.SHAFT_HZ] > 0
                 measures |= detection_losses(

@@ -11,6 +11,7 @@ from accelerate.utils import broadcast_object_list, gather_object
 
 from motorfm.backbone import checkpoint
 from motorfm.backbone.checkpoint import Checkpoint
+from motorfm.backbone.training.comparison import comparison
 from motorfm.backbone.training.corpus import Source, corpus_digest, prepare_corpus
 from motorfm.backbone.training.curves import json_lines
 from motorfm.backbone.training.finishing import finish
@@ -84,11 +85,14 @@ def _pretrain(
         # Not after other errors: they may strike one process, which would then wait here for the rest.
         accelerator.end_training()
         raise
+    compared = comparison(run, _model(settings, sources, start, accelerator).to(accelerator.device))
     accelerator.end_training()
     if main:
         checkpoint.save(finish(run, progress, start.backbone if start else None), out, replace)
         clear(folder)
         _tell(accelerator, f"Saved the backbone in {out}.")
+        for line in compared:
+            _tell(accelerator, line)
         if not run.model.taught:
             _tell(accelerator, "It learned no simulated faults, so fine-tune it before diagnosing with it.")
 
@@ -116,13 +120,13 @@ def _starting_checkpoint(settings: Settings) -> Checkpoint | None:
     start = checkpoint.load(None if settings.start_from == "shipped" else settings.start_from)
     if start.config["kind"] != "backbone":
         raise InputError(f"{settings.start_from} is a {start.config['kind']} model. Start from its backbone.")
+    if start.backbone.view_version != VIEW_VERSION:
+        raise InputError(
+            f"{settings.start_from} was trained on another version of the view. Start from 'shipped'."
+        )
     if (architecture := start.backbone.architecture) != settings.architecture:
         raise InputError(
             f"{settings.start_from} is a {architecture} network. Pass --architecture {architecture}."
-        )
-    if start.backbone.view_version != VIEW_VERSION:
-        raise InputError(
-            f"{settings.start_from} was trained on another version of the view. Start without it."
         )
     return start
 
