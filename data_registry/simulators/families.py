@@ -89,7 +89,18 @@ def draw_bearing(rng: Generator) -> Bearing:
 
 
 def _draw_plant_machine(rng: Generator) -> VibrationMachine:
-    return replace(draw_machine(rng), bearing=draw_bearing(rng), surroundings=draw_surroundings(rng))
+    machine = draw_machine(rng)
+    shaft_hz = sometimes(rng, 0.1, 6, 14) or machine.shaft_hz
+    # In acceleration, the first lines of a slow shaft are faint.
+    harmonics = machine.clutter.harmonics
+    faded = harmonics * np.minimum(shaft_hz * np.arange(1, len(harmonics) + 1) / 30, 1) ** rng.uniform(0, 2)
+    return replace(
+        machine,
+        shaft_hz=shaft_hz,
+        clutter=replace(machine.clutter, harmonics=faded),
+        bearing=draw_bearing(rng),
+        surroundings=draw_surroundings(rng),
+    )
 
 
 def _conditions(
@@ -105,7 +116,7 @@ def _conditions(
         np.exp(_in_blocks(np.log(np.abs(spectrum) ** 2 + 1e-20), hz) + np.euler_gamma) for spectrum in spectra
     ]
     # A load that comes and goes changes the level of everything.
-    surge = sometimes(rng, 0.05, 0.2, 1.2)
+    surge = sometimes(rng, 0.07, 0.3, 2)
     for _ in range(CONDITIONS):
         is_damaged = gearbox and rng.random() < 0.3
         faulty = replace(
