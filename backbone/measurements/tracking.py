@@ -93,8 +93,7 @@ def track_speed(samples: FloatArray, sample_rate: float, pace: float = 1) -> Spe
     steady = straightened = np.arange(slow.rows.shape[1]) + 0.5
     for each in SLOPE_PASSES:
         straightened = _by_slopes(slow, straightened, *each)
-    for each in SHIFT_PASSES:
-        straightened = _by_shifts(slow, straightened, *each)
+    straightened = _aligned(slow, straightened)
     best, to_beat = None, _sharpness(slow, steady)
     if (sharpness := _sharpness(slow, straightened)) > SHARPER_BY * to_beat + SHARPER_MARGIN:
         best, to_beat = straightened, SHARPER_BY * sharpness
@@ -120,6 +119,12 @@ def _by_slopes(slow: Slow, positions: FloatArray, frame_s: float, step: float, r
     # The same power is likelier in a few bins than spread over many.
     path = _modest_path(-np.log(ratios + FAINT).sum((0, -1)), SLOPE_COST)
     return _steadied(positions, np.cumsum(np.interp(np.arange(len(positions)), centres, slopes[path])))
+
+
+def _aligned(slow: Slow, positions: FloatArray) -> FloatArray:
+    for each in SHIFT_PASSES:
+        positions = _by_shifts(slow, positions, *each)
+    return positions
 
 
 def _by_shifts(slow: Slow, positions: FloatArray, frame_s: float, step: float, reach: int) -> FloatArray:
@@ -160,7 +165,7 @@ def _by_ridge(low: np.ndarray, step_hz: float, pace: float, slow: Slow) -> Float
     if len(positions) < 2 * RIDGE_FRAME_S * slow.rate or np.ptp(ridge[2:-2]) < RIDGE_MOVES:
         return None
     followed = _steadied(positions, np.interp(positions, centres, _smoothed(ridge)))
-    return _by_shifts(slow, followed, *SHIFT_PASSES[1])
+    return _aligned(slow, followed)
 
 
 def _sharpness(slow: Slow, positions: FloatArray) -> float:
