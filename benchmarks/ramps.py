@@ -24,7 +24,8 @@ from motorfm.diagnosis.model import Model
 
 RAMP = 0.25
 COLUMN_HZ = 100
-WAYS = ("Steady", "Speed column", "Signal and mean speed", "Signal, no facts")
+WAYS = ("Steady", "Speed column", "Signal and mean speed", "Steady, no facts", "Signal, no facts")
+NO_FACTS = {"rpm": None, "bearings": ()}
 TACHOMETER = {"quantity": ("acceleration", "acceleration", "tachometer"), "pulses_per_turn": 10}
 FAN_FILES = ("1_up", "2_up", "3_up", "1_down", "3_down", "change_speed")
 RATE, TIMED_S = 25_600, (1, 10, 100, 1000)
@@ -49,7 +50,9 @@ def real_ramps(args: argparse.Namespace, model: Model) -> str:
             found, ramped = model.diagnose(steady), on_a_ramp(share, steady)
             # A drive logs the true speed, and a manifest may state the nameplate's.
             logged = with_column(ramped, share, found.measured.get("rpm", steady.machine.rpm))
-            others = map(model.diagnose, (logged, ramped, told(ramped, rpm=None, bearings=())))
+            others = map(
+                model.diagnose, (logged, ramped, *(told(each, **NO_FACTS) for each in (steady, ramped)))
+            )
             for way, diagnosis in zip(WAYS, (found, *others), strict=True):
                 named[way].append(100 * (bearing_fault(diagnosis.answer) == span.label))
         rows.append([f"`{fold.machine}`", str(len(faults)), *(fmean(named[way]) for way in WAYS)])
@@ -67,7 +70,7 @@ def hidden_tachometer(args: argparse.Namespace, model: Model) -> str:
             60
             * tachometer_curve(recording.tachometer, recording.machine, seconds).between(0, seconds).mean_hz
         )
-        for way, facts in (("The nominal speed", {}), ("No facts", {"rpm": None, "bearings": ()})):
+        for way, facts in (("The nominal speed", {}), ("No facts", NO_FACTS)):
             errors[way].append(
                 abs(model.diagnose(told(recording, **facts)).measured.get("rpm", np.inf) / rpm - 1)
             )

@@ -33,6 +33,8 @@ LINE_HEIGHT, LEAST_LINES = 2.3, 3
 SAME_LINES = 0.7
 # A line of the whole stretch is sure from this ratio to its floor. Impacts lift a band's kurtosis above this.
 SURE_RATIO, IMPULSIVE = 20, 4.5
+# A machine that keeps this share of its RMS is not starting or stopping.
+STILL_RUNNING = 0.8
 # A lower line stays sharp on a ramp.
 BLURRED_FROM_HZ = 70
 
@@ -83,7 +85,18 @@ def curve_from_signal(stretch: Stretch, sample_rate: float) -> SpeedCurve | None
     # Its outermost points lie half a step inside the samples that it was found in.
     first_s, last_s = curve.seconds[[0, -1]] + stretch.start_s + np.array([-0.03, 0.03]) * pace
     placed = replace(curve, seconds=curve.seconds + stretch.start_s)
-    return usable_part(placed.between(max(first_s, stretch.start_s), min(last_s, stretch.end_s)))
+    usable = usable_part(placed.between(max(first_s, stretch.start_s), min(last_s, stretch.end_s)))
+    return usable if usable and not _drops_running(stretch, sample_rate, usable) else None
+
+
+def _drops_running(stretch: Stretch, sample_rate: float, curve: SpeedCurve) -> bool:
+    """Whether the machine runs on outside `curve`. Then the curve has lost it, and might hide a fault."""
+    edges = np.rint((curve.seconds[[0, -1]] - stretch.start_s) * sample_rate).astype(int)
+    before, kept, after = np.split(stretch.samples, edges, 1)
+    dropped = [
+        part for part in (before, after) if part.shape[1] > TRIAL_S * stretch.spectra.pace * sample_rate
+    ]
+    return any(part.var(1).sum() > STILL_RUNNING**2 * kept.var(1).sum() for part in dropped)
 
 
 def _has_sharp_lines(spectra: Spectra) -> tuple[bool, bool]:

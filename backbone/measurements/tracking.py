@@ -33,6 +33,8 @@ FLANK = 3
 SHARPER_BY, SHARPER_MARGIN = 1.3, 4
 
 RIDGE_FRAME_S, RIDGE_HOP_S, RIDGE_STEP, RIDGE_COST = 0.5, 0.1, 0.01, 0.008
+# A ridge that moves more steps in a hop has jumped to another harmonic.
+RIDGE_REACH = 6
 RIDGE_RATES_HZ, RIDGE_HARMONICS = (6, 100), np.arange(1, 5)
 # A ridge of noise scores about 3. A real one is lost where it has faded to this share of its best.
 RIDGE_CLEAR, RIDGE_FADED = 5, 0.4
@@ -99,8 +101,10 @@ def track_speed(samples: FloatArray, sample_rate: float, pace: float = 1) -> Spe
         best, to_beat = straightened, SHARPER_BY * sharpness
     # A ridge proves itself by standing out, so it needs no margin over the steady curve.
     followed = _by_ridge(low, step_hz, pace, slow)
-    if followed is not None and _sharpness(slow, followed) > to_beat:
-        best = followed
+    if followed is not None:
+        same_part = steady[int(followed[0]) : int(followed[-1])]
+        if _sharpness(slow, followed) > max(to_beat, _sharpness(slow, same_part)):
+            best = followed
     if best is None:
         return None
     knots_s = best[:: round(slow.rate / 100)] / slow.rate * pace
@@ -154,7 +158,8 @@ def _by_ridge(low: np.ndarray, step_hz: float, pace: float, slow: Slow) -> Float
     # What lies between the harmonics counts against a rate, since it belongs to half that rate.
     on_comb = heights.take(np.rint(places).astype(np.intp), -1, mode="clip") @ (-0.25, 1, -0.25)
     scores = on_comb @ RIDGE_HARMONICS**-0.25
-    path = _best_path(scores, RIDGE_COST * np.subtract.outer(*[np.arange(len(log_rates))] * 2) ** 2)
+    steps = abs(np.subtract.outer(*[np.arange(len(log_rates))] * 2))
+    path = _best_path(scores, np.where(steps > RIDGE_REACH, np.inf, RIDGE_COST * steps**2))
     strength = running_median(scores[np.arange(len(path)), path], 9)
     if strength.max() < RIDGE_CLEAR:
         return None

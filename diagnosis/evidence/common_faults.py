@@ -32,7 +32,8 @@ HISS_FROM_HZ, HISS_SHARE = 1000, 0.6
 
 def with_common_faults(seen: Observation, found: Evidence) -> Evidence:
     """`found` and these faults. A run of harmonics takes the place of what its first lines would suggest."""
-    if turns(seen) >= FEWEST_TURNS:
+    is_smooth = seen.velocity and seen.velocity.rms_mm_s.max() < NOTABLE * large_mm_s(seen.machine)
+    if turns(seen) >= FEWEST_TURNS and not is_smooth:
         if (run := _run_of_harmonics(seen, seen.shaft_hz)).findings:
             kept = [finding for finding in found.findings if finding.fault not in ROTOR_FAULTS]
             found = combined(replace(found, findings=kept), run)

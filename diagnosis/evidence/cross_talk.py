@@ -14,6 +14,8 @@ WEAKER = 0.7
 
 def strongest_channel(found: Evidence) -> Evidence:
     """`found` with each defect once, on its strongest channel, and as urgent and sure as on any."""
+    if len(found.findings) < 2:
+        return found
     kept: list[list[Finding]] = []
     for finding in sorted(found.findings, key=lambda finding: -(finding.strength or 0)):
         if same := next((each for each in kept if _is_same(each[0], finding)), None):

@@ -83,6 +83,8 @@ def without_gear_lines(seen: Observation, found: Evidence) -> Evidence:
 
     Every mesh and each of its sidebands is such a multiple. A bearing slips, and so keeps no such step.
     """
+    if not seen.machine.teeth and all(each.fault != "gear" for each in found.findings):
+        return found
     orders = shaft_orders(seen.machine.teeth)
     rates = {at: order * seen.shaft_hz for at, order in enumerate(orders, 1) if at > 1}
     knocks = {

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from motorfm.backbone.measurements.levels import to_velocity
-from motorfm.backbone.measurements.spectra import FLOOR_BINS
+from motorfm.backbone.measurements.spectra import ALL_BANDS, FLOOR_BINS
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.result import Action, Evidence, Finding, Severity
 
@@ -22,6 +22,8 @@ FAINT, STRONG, HEAVY, DESTRUCTIVE = 1.0, 2.0, 3.0, 30.0
 USUAL_HZ, SPEED_POWER = 30, 0.75
 # In mm/s RMS: the floor and the defect's lines together, from which heavy impacts shake the housing.
 SHAKING = 0.7
+# Impacts as large as their background swing the envelope by about a third of its mean.
+SIZE_PER_DEPTH = 3
 HARMONICS = np.arange(1, 7)
 
 
@@ -34,7 +36,7 @@ def graded(seen: Observation, found: Evidence) -> Evidence:
 
 def _graded(seen: Observation, finding: Finding) -> Finding:
     row = seen.group.names.index(finding.channel)
-    size = seen.detection.channels[row].size
+    size = max(seen.detection.channels[row].size, _size_by_depth(seen, row, finding.rate_hz or 0))
     strength = float(seen.spectra.rms[row] * size / np.hypot(1, size))
     severity, why = _severity(seen, row, size, strength, finding.rate_hz)
     # A defect that is not proven stays at `watch`, however strong it would be.
@@ -43,6 +45,14 @@ def _graded(seen: Observation, finding: Finding) -> Finding:
     return replace(
         finding, severity=severity, action=action, reason=reason, strength=float(f"{strength:.3g}")
     )
+
+
+def _size_by_depth(seen: Observation, row: int, hz: float) -> float:
+    """From how deeply the defect modulates the envelope. The network can underrate a very regular one."""
+    power = seen.spectra.fine[row, ALL_BANDS]
+    bins = np.rint(HARMONICS[:3] * hz / seen.spectra.fine_step_hz).astype(np.intp)
+    # Under a Hann window, a line's height is a quarter of its amplitude times the length.
+    return SIZE_PER_DEPTH * 4 * float(power[bins[bins < len(power)]].sum()) ** 0.5 / len(power)
 
 
 def _severity(

@@ -7,7 +7,7 @@ from motorfm.backbone.measurements.stretches import measure_stretch
 from motorfm.backbone.measurements.tachometer import tachometer_curve
 from motorfm.data_registry.groups import ChannelGroup, PulseTimes
 from motorfm.data_registry.machine import Machine
-from tests.drivetrains import RATE, motor, pulses, ramp, seconds_of, turns_of
+from tests.drivetrains import RATE, motor, pulses, ramp, seconds_of, turns_of, wave
 
 
 def group_of(values, quantity="acceleration", rate=RATE):
@@ -113,6 +113,13 @@ def test_a_steady_machine_is_not_even_tracked(monkeypatch, defect):
 def test_no_change_is_read_into_one_steady_tone(hz):
     turns = turns_of(ramp(hz, hz, 2))
     assert found_in(np.sin(2 * np.pi * turns) + np.random.default_rng(0).normal(0, 0.01, len(turns))) is None
+
+
+def test_a_line_that_takes_the_lead_from_its_harmonic_is_no_change_of_speed():
+    hz = ramp(25, 25, 6)
+    assert (
+        found_in(motor(hz) + np.where(seconds_of(hz) < 3, wave(hz, 2) + wave(hz, 4), 3 * wave(hz, 1))) is None
+    )
 
 
 def test_no_speed_is_read_into_noise():
