@@ -21,9 +21,9 @@ types: .venv/.dev
 	$(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache -p motorfm; \
 	status=$$?; rm -rf $$tree; exit $$status
 
-# Runs the sh and python blocks of the README and the docs.
+# Runs the sh and python blocks of the README and the docs, and scikit-learn's checks of the estimators.
 examples: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 tests/doc_examples.py
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 tests/doc_examples.py tests/estimator_checks.py
 
 # Needs the real recordings in ../shared/data. Run it again to go on after a stop.
 weights: .venv/.dev

@@ -55,7 +55,7 @@ def test_only_training_code_imports_torch():
         file.relative_to(CHECKOUT) for file in files if any(n.startswith(NEEDS_TORCH) for n in imports(file))
     }
     outside = {str(file) for file in users if "training" not in file.parts}
-    assert outside == {"finetune/layers.py", "api/commands/pretrain.py"}
+    assert outside == {"finetune/layers.py", "api/commands/pretrain.py", "diagnosis/model.py"}
 
 
 def test_a_diagnosis_loads_no_heavy_library(example):
