@@ -110,7 +110,8 @@ class Detector:
             chances /= chances.sum()
             place, chance = likeliest_speed(chances)
             own_chance = float(heard[abs(AXIS - place) <= SAME_SPEED].sum())
-            rough_hz, rivals = _hz(place) / pace, [_hz(rival) / pace for rival in _rivals(chances, place)]
+            rough_hz, is_open = _hz(place) / pace, chance < self.calibration.sure_speed
+            rivals = [_hz(rival) / pace for rival in _rivals(chances, place)] if is_open else []
         step_hz = spectra.fine_step_hz
         hz, error_hz = (step_hz * value for value in exact_rate(spectra.ratios, rough_hz / step_hz))
         is_sure, has_lines = chance >= self.calibration.sure_speed, error_hz < 0.9 * ROUGH_ERROR * rough_hz
@@ -121,7 +122,7 @@ class Detector:
         contradicts = bool(stated_hz) and abs(hz / stated_hz - 1) > FARTHEST_FROM_STATED
         if stated_hz and not (contradicts or has_lines or is_measured):
             hz = stated_hz
-        return Speed(hz, is_measured, chance, () if is_sure else rivals, contradicts), error_hz
+        return Speed(hz, is_measured, chance, rivals, contradicts), error_hz
 
     def _channels(
         self, rows: FloatArray, pace: float, shaft_hz: float, told: Bearing | None, machine: Machine

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motorfm.backbone.questions import SIZE, SOUND_BEARING
-from motorfm.backbone.views.vibration import RATES, comb_heights
+from motorfm.backbone.views.vibration import comb_heights
 from motorfm.data_registry.recording import FloatArray
 
 # Two speeds this many bins apart, 3.7 %, are one answer.
@@ -38,33 +38,31 @@ class Defects(NamedTuple):
 
 def read_defects(views: FloatArray, rates: FloatArray, whole: FloatArray) -> Defects:
     logits = rates[:, 1:]
-    places, bins = log_sum(logits), summit(softmax(logits))
-    likeliest = np.take_along_axis(bins, places.argmax(1)[:, None], 1)
+    top = logits.max(-1)
+    weights = np.exp(logits - top[..., None])
+    places, bins = top + np.log(weights.sum(-1)), summit(weights)
+    likeliest = bins[np.arange(len(bins)), places.argmax(1), None]
     lines = comb_heights(views, np.rint(likeliest).astype(np.intp))[:, 0]
-    odds = log_sum(places) - whole[:, SOUND_BEARING]
-    return Defects(places, bins, np.stack([np.ones_like(odds), odds, whole[:, SIZE], lines], 1))
+    odds = np.logaddexp.reduce(places, -1) - whole[:, SOUND_BEARING]
+    return Defects(places, bins, np.array([np.ones(len(odds)), odds, whole[:, SIZE], lines]).T)
 
 
-def summit(chances: FloatArray, around: np.ndarray | None = None) -> FloatArray:
-    """The place of the highest peak, or of the one `around` a bin, to a fraction of a bin."""
-    near = np.clip((chances.argmax(-1) if around is None else around)[..., None] + NEAR, 0, RATES - 1)
-    weights = np.take_along_axis(chances, near, -1) + 1e-30
-    return (near * weights).sum(-1) / weights.sum(-1)
+def summit(chances: FloatArray) -> FloatArray:
+    """The place of each row's highest peak, to a fraction of a bin."""
+    rows = chances.reshape(-1, chances.shape[-1])
+    near = np.minimum(np.maximum(rows.argmax(-1)[:, None] + NEAR, 0), rows.shape[-1] - 1)
+    weights = rows[np.arange(len(rows))[:, None], near] + 1e-30
+    return ((near * weights).sum(-1) / weights.sum(-1)).reshape(chances.shape[:-1])
 
 
 def likeliest_speed(chances: FloatArray) -> tuple[float, float]:
     """The place of the speed with the most chance near it, and that chance."""
-    nearby = np.convolve(chances, np.ones(2 * SAME_SPEED + 1, chances.dtype), "same")
-    first = max(int(nearby.argmax()) - SAME_SPEED, 0)
-    peak = first + chances[first : first + 2 * SAME_SPEED + 1].argmax()
-    return float(summit(chances, np.asarray(peak))), float(nearby.max())
+    nearby = np.convolve(chances, np.ones(2 * SAME_SPEED + 1), "same")
+    best = int(nearby.argmax())
+    first = max(best - SAME_SPEED, 0)
+    return first + float(summit(chances[first : best + SAME_SPEED + 1])), nearby.item(best)
 
 
 def softmax(logits: FloatArray) -> FloatArray:
     odds = np.exp(logits - logits.max(-1, keepdims=True))
     return odds / odds.sum(-1, keepdims=True)
-
-
-def log_sum(logits: FloatArray) -> FloatArray:
-    top = logits.max(-1)
-    return top + np.log(np.exp(logits - top[..., None]).sum(-1))

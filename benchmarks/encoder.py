@@ -13,9 +13,9 @@ from benchmarks.scores import Cell, table
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.configs import BackboneConfig
 from motorfm.backbone.encoder import VIEWS_PER_RUN, Encoder
-from motorfm.backbone.training.networks import ARCHITECTURES, Backbone, network_tensors
+from motorfm.backbone.training.networks import ARCHITECTURES, network_tensors
 
-HEADER = ("Architecture", "Load", "One view", f"Each of {VIEWS_PER_RUN} views")
+HEADER = ("Architecture", "Load and one view", "One view", f"Each of {VIEWS_PER_RUN} views")
 
 
 def least_ms(call: Callable[[], object]) -> float:
@@ -24,14 +24,12 @@ def least_ms(call: Callable[[], object]) -> float:
 
 def row(architecture: str) -> list[Cell]:
     """Time does not depend on the weights' values, so they are random."""
-    shape = ARCHITECTURES[architecture]
-    saved = Checkpoint(
-        BackboneConfig(architecture=architecture, view_version=1), network_tensors(Backbone(architecture))
-    )
-    views = np.random.default_rng(0).standard_normal((VIEWS_PER_RUN, shape.planes, shape.length), np.float32)
+    network = ARCHITECTURES[architecture]()
+    saved = Checkpoint(BackboneConfig(architecture=architecture, view_version=1), network_tensors(network))
+    views = np.random.default_rng(0).random((VIEWS_PER_RUN, *network.shapes["vibration"]), np.float32)
     embed = partial(Encoder(saved).embed, modality="vibration")
     times = (
-        least_ms(lambda: Encoder(saved).embed(views[:0], "vibration")),
+        least_ms(lambda: Encoder(saved).embed(views[:1], "vibration")),
         least_ms(lambda: embed(views[:1])),
         least_ms(lambda: embed(views)) / len(views),
     )

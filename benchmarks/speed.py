@@ -14,15 +14,17 @@ from threadpoolctl import threadpool_limits
 import motorfm
 from benchmarks.arguments import base_parser, print_tables
 from benchmarks.commands import FACTS, FAULTS, RPM, command, python, signal, write_fleet, write_wav
-from benchmarks.folds import whole
+from benchmarks.folds import whole, with_samples
 from benchmarks.methods import METHODS
 from benchmarks.scores import Cell, table
 from benchmarks.splits import scored_folds
+from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import Recording
+from motorfm.diagnosis.model import Model
 
 RATE = 25_600
 # Seconds in a recording, and how many such recordings are timed.
-LENGTHS = {1: 30, 10: 5, 60: 3}
+LENGTHS = {1: 41, 10: 9, 60: 7}
 MANY_FILES, LONG_FILE_S = 3000, 7200
 
 
@@ -39,8 +41,14 @@ def _seconds_of(recording: Recording) -> list[Recording]:
     return [Recording.of([part], recording.machine) for part in parts]
 
 
-def _extract(extractors: list[Callable[[Recording], object]], recording: Recording) -> object:
-    return [extract(second) for second in _seconds_of(recording) for extract in extractors]
+def _as_batch(recording: Recording) -> Recording:
+    """Each second as a channel of its own, so that a peer does all of them in one call."""
+    (group,) = recording.groups
+    return with_samples(recording, group.read(0, group.length).reshape(-1, RATE))
+
+
+def _without_facts(model: Model, recording: Recording) -> object:
+    return model.diagnose(Recording.of(recording.groups, Machine()))
 
 
 def _contenders(folder: Path) -> dict[str, Callable[[Recording], object]]:
@@ -59,17 +67,25 @@ def _contenders(folder: Path) -> dict[str, Callable[[Recording], object]]:
         model.threads = 1
 
     # Only the peers' features are timed. Their classifiers would add to that.
-    extractors = {"Combined": [features.handbook, features.log_spectrum]}
+    def combined(recording: Recording) -> object:
+        batch = _as_batch(recording)
+        return features.handbook(batch), features.log_spectrum(batch)
+
+    peers = {"Combined": combined}
     if METHODS["minirocket"].installed:
-        extractors["MiniRocket"] = [METHODS["minirocket"].load().transform_for(spans)]
-    peers = {name: partial(_extract, each) for name, each in extractors.items()}
+        transform = METHODS["minirocket"].load().transform_for(spans)
+        peers["MiniRocket"] = lambda recording: [transform(second) for second in _seconds_of(recording)]
     network = torch.nn.Sequential(paper_cnn.body(1), paper_cnn.head(3)).eval()
 
     def paper(recording: Recording) -> object:
         """On the crops that it is scored on, which are 6144 samples of each second."""
         return training.predict(network, FAULTS, paper_cnn.BUDGET, _seconds_of(recording))
 
-    return {name: model.diagnose for name, model in models.items()} | peers | {"Paper's CNN": paper}
+    return (
+        {name: partial(_without_facts, model) for name, model in models.items()}
+        | peers
+        | {"Paper's CNN": paper}
+    )
 
 
 def per_second(args: argparse.Namespace, folder: Path) -> str:
@@ -86,9 +102,9 @@ def per_second(args: argparse.Namespace, folder: Path) -> str:
                     run(recording)
                     times[name].append(1000 * (time.perf_counter() - start) / seconds)
             medians = [sorted(each)[repeats // 2] for each in times.values()]
-            others = [f"{ms:.1f} ({ms / medians[0]:.1f}×)" for ms in medians[2:]]
+            others = [f"{ms:.2f} ({ms / medians[0]:.1f}×)" for ms in medians[2:]]
             rows.append([f"{seconds} s", *(f"{ms:.2f}" for ms in medians[:2]), *others])
-    note = "In brackets: how many times faster the shipped model is."
+    note = "motorfm gets no facts, and the peers get all. In brackets: how many times faster the shipped model is."
     return table(
         "Milliseconds per second of 25.6 kHz signal, one core", ["Recording", *contenders], rows, note
     )

@@ -86,7 +86,9 @@ def modulations(spectra: Spectra, shaft_hz: float, teeth: Sequence[tuple[int, in
     over_floor = spectra.power[:, lines] - np.exp(spectra.log_floor[:, lines // FLOOR_BINS])
     powers, hz = np.maximum(over_floor.sum(-1), 0).swapaxes(0, 1), float(tried_hz[best])
     return [
-        Modulation(mesh, shaft, mesh.order * hz, orders[shaft] * hz, own[:, 0] ** 0.5, own[:, 1:].sum(1) ** 0.5)
+        Modulation(
+            mesh, shaft, mesh.order * hz, orders[shaft] * hz, own[:, 0] ** 0.5, own[:, 1:].sum(1) ** 0.5
+        )
         for (mesh, shaft), own in zip(pairs, powers, strict=True)
     ]
 

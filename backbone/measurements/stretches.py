@@ -16,7 +16,9 @@ from motorfm.data_registry.recording import ChannelGroup, FloatArray
 # Long enough to part a defect from a shaft harmonic 1 % away.
 WINDOW_S = 2
 # Enough windows to bring out weak lines, and too few for the speed to wander and smear them.
-FEWEST_WINDOWS, MOST_WINDOWS = 2.5, 8
+FEWEST_WINDOWS, MOST_WINDOWS = 2.5, 10
+# The FFT takes four windows at once. So a long stretch is cut into this many, a little longer or shorter.
+TILES = 8
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,20 @@ def measure_stretch(group: ChannelGroup, machine: Machine, start: int, stop: int
     spanned = (stop - start) / length
     if spanned < 1.5:
         windows = samples[None, :, : fft.prev_fast_len(stop - start, real=True)]
+    elif spanned > TILES - 1:
+        length = fft.next_fast_len(ceil((stop - start) / TILES), real=True)
+        windows = _spread(samples, length, TILES)
     else:
         # Where there are few windows, overlapping them wins back what the taper takes.
-        count = max(ceil(spanned - 0.05), 3 if spanned >= 1.9 else 2)
-        hop = (stop - start - length) // (count - 1)
-        windows = np.lib.stride_tricks.sliding_window_view(samples, length, -1)[:, ::hop].swapaxes(0, 1)
+        windows = _spread(samples, length, max(ceil(spanned - 0.05), 3 if spanned >= 1.9 else 2))
     shaft_hz = machine.rpm / 60 if machine.rpm else None
     spectra = measure_spectra(windows, group.sample_rate, group.quantity, shaft_hz)
     return Stretch(start / group.sample_rate, stop / group.sample_rate, samples, spectra)
+
+
+def _spread(samples: FloatArray, length: int, count: int) -> FloatArray:
+    hop = (samples.shape[-1] - length) // (count - 1)
+    return np.lib.stride_tricks.sliding_window_view(samples, length, -1)[:, ::hop].swapaxes(0, 1)
 
 
 def _window_length(group: ChannelGroup, machine: Machine) -> int:

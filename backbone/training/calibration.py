@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 import torch
-from scipy import optimize
+from scipy import optimize, special
 
 from motorfm.backbone.questions import ROTOR
-from motorfm.backbone.readout import SAME_SPEED, Calibration, likeliest_speed, log_sum, read_defects, softmax
+from motorfm.backbone.readout import SAME_SPEED, Calibration, likeliest_speed, read_defects, softmax
 from motorfm.backbone.training.examples import Truth
 from motorfm.backbone.training.planes import position
 from motorfm.backbone.training.run import Run
@@ -77,7 +77,10 @@ def _temperature(logits: FloatArray, answers: np.ndarray) -> float:
     right = logits[np.arange(len(answers)), answers]
 
     def loss(temperature: float) -> float:
-        return float((log_sum(logits / temperature) - right / temperature).sum()) + np.log(temperature) ** 2
+        return (
+            float((special.logsumexp(logits / temperature, 1) - right / temperature).sum())
+            + np.log(temperature) ** 2
+        )
 
     return float(optimize.minimize_scalar(loss, bounds=(0.5, 5)).x)
 

@@ -63,8 +63,8 @@ def bare_view(spectra: Spectra) -> FloatArray:
     if covered:
         floor = _sampled(spectra.log_floor, step_hz * FLOOR_BINS, covered)
         rows[:, FLOOR, :covered] = np.clip(floor - floor.mean(-1, keepdims=True), -12, 12) / 3
-        rows[:, PLAIN, :covered] = np.log1p(np.exp(plain - floor)) / 3
-    fine = np.log1p(_peaks(spectra.ratios, step_hz / 2))
+        rows[:, PLAIN, :covered] = heights(np.exp(plain - floor)) / 3
+    fine = heights(_peaks(spectra.ratios, step_hz / 2))
     reach, low = fine.shape[-1], min(fine.shape[-1], covered, FINE_BINS)
     rows[:, PLAIN, :low] = fine[:, measured.PLAIN, :low] / 3
     rows[:, ENVELOPES, :reach] = fine[:, measured.ENVELOPES] / 2
@@ -81,8 +81,8 @@ def bare_view(spectra: Spectra) -> FloatArray:
 def tell_speed(rows: FloatArray, ratios: FloatArray, spectra: Spectra, rate: float, error: float) -> None:
     """Add to `rows` a shaft whose rate and error are in fine bins. `ratios` are those of the same signals."""
     step_hz = spectra.fine_step_hz * spectra.pace
-    heights = np.log1p(ratios[:, measured.ENVELOPES]).reshape(-1, ratios.shape[-1])
-    cleared = _peaks(without_shaft(heights, rate, error), step_hz)
+    envelopes = heights(ratios[:, measured.ENVELOPES]).reshape(-1, ratios.shape[-1])
+    cleared = _peaks(without_shaft(envelopes, rate, error), step_hz)
     rows[:, CLEARED, : cleared.shape[-1]] = cleared.reshape(len(rows), -1, cleared.shape[-1]) / 2
     rows[:, FACTS, Fact.SHAFT_HZ] = rate * step_hz
 
@@ -91,6 +91,11 @@ def tell_bearing(rows: FloatArray, bearing: Bearing | None) -> None:
     if bearing:
         told = bearing.bpfo or 0, bearing.bpfi or 0, bearing.ball or 0, bearing.spread
         rows[:, FACTS, Fact.BPFO : Fact.SPREAD + 1] = told
+
+
+def heights(ratios: FloatArray) -> FloatArray:
+    """`log1p`, which numpy computes several times slower on most processors."""
+    return np.log(ratios + 1)
 
 
 def comb_heights(rows: FloatArray, positions: np.ndarray) -> FloatArray:

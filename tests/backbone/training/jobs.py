@@ -15,7 +15,7 @@ import soundfile
 from motorfm import cli
 
 TINY = ("--steps", 12, "--batch-pairs", 3, "--save-every", 4, "--log-every", 6, "--workers", 1)
-SMALL_CORPUS = ("--vibration-machines", 8, "--current-machines", 4, "--windows-per-recording", 1)
+SMALL_CORPUS = ("--vibration-machines", 4, "--current-machines", 4, "--windows-per-recording", 1)
 PATIENCE_S = 600
 
 FORKS = multiprocessing.get_context("forkserver")

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -7,56 +7,79 @@ import torch
 from motorfm.backbone.training.batches import Batches
 from motorfm.backbone.training.cache import build_shards
 from motorfm.backbone.training.corpus import Part
-from motorfm.backbone.training.takes import Family
+from motorfm.backbone.training.examples import Example, unknown_truth
 
 
 @dataclass
 class Marked:
-    """A recording of two channels, whose views hold its number, the channel and the variant."""
+    """Eight pairs, whose views hold the shard's number, the pair's and their side."""
 
     number: int
+    architecture = "waveform"
 
-    def families(self):
-        for channel in range(2):
-            views = np.array([[[self.number, channel, variant]] for variant in range(3)], np.float32)
-            yield Family("vibration", views, np.zeros((3, 1), np.float32))
+    def examples(self):
+        for pair, side in np.ndindex(8, 2):
+            yield Example("vibration", np.array([[self.number, pair, side]], np.float32), unknown_truth())
 
 
 @pytest.fixture(scope="module")
-def batches(tmp_path_factory):
-    """From a source of recordings 0 to 3 and one of recordings 4 to 39."""
+def paths(tmp_path_factory):
     folder = tmp_path_factory.mktemp("marked")
     paths = [folder / f"{number}.arrow" for number in range(40)]
     build_shards({path: Marked(number) for number, path in enumerate(paths)}, workers=1)
-    parts = [Part(False, paths[:4], 4), Part(False, paths[4:], 36)]
-    return Batches(parts, [0.25, 0.75], planes=1, pairs=8, seed=(0,))
+    return paths
+
+
+@pytest.fixture
+def shares(paths):
+    """A source of eight families in shards 0 to 3, and one of recordings 4 to 39."""
+    return [(Part(True, paths[:4], 8), 0.3), (Part(False, paths[4:], 36), 0.7)]
+
+
+def batches(shares, seed=0, *place):
+    return Batches(shares, {"vibration": (1, 3)}, 8, (seed,), *place)
 
 
 def marks(batch):
     return batch["vibration"].views[:, 0]
 
 
-def test_a_pair_is_two_variants_of_one_channel(batches):
-    drawn = torch.cat([marks(batches[step]) for step in range(30)])
+def test_neighbouring_rows_are_a_pair_and_every_pair_can_be_drawn(shares):
+    drawn = torch.cat([marks(batches(shares)[step]) for step in range(60)])
     assert torch.equal(drawn[0::2, :2], drawn[1::2, :2])
-    assert (drawn[0::2, 2] != drawn[1::2, 2]).all()
-    assert [len(column.unique()) for column in drawn.T] == [40, 2, 3]
+    assert drawn[:, 2].tolist() == [0, 1] * (len(drawn) // 2)
+    assert [len(column.unique()) for column in drawn.T] == [40, 8, 2]
 
 
-def test_sources_are_drawn_by_their_share_and_not_their_size(batches):
-    drawn = torch.cat([marks(batches[step]) for step in range(200)])
-    assert (drawn[:, 0] < 4).float().mean() == pytest.approx(0.25, abs=0.03)
+def test_a_family_is_drawn_whole(shares):
+    batch = batches(shares[:1])[3]
+    for draw in batch["vibration"].draws.unique():
+        shard, pair, _ = marks(batch)[batch["vibration"].draws == draw].T
+        assert (len(shard.unique()), pair.unique().tolist()) in [(1, [0, 1, 2, 3]), (1, [4, 5, 6, 7])]
 
 
-def test_a_batch_depends_on_its_seed_and_step_alone(batches):
-    seventh = marks(batches[7])
-    assert not torch.equal(marks(batches[8]), seventh)
-    assert not torch.equal(marks(replace(batches, seed=(1,))[7]), seventh)
-    assert torch.equal(marks(batches[7]), seventh)
+def test_sources_are_drawn_by_their_share_and_not_their_size(shares):
+    stream = batches(shares)
+    drawn = torch.cat([marks(stream[step]) for step in range(200)])
+    assert (drawn[:, 0] < 4).float().mean() == pytest.approx(0.3, abs=0.04)
 
 
-def test_no_recording_is_its_own_negative_in_any_process(batches):
-    large = replace(batches, parts=batches.parts[1:], shares=[1], processes=3)
+def test_a_batch_depends_on_its_seed_and_step_alone(shares):
+    stream = batches(shares)
+    seventh = marks(stream[7])
+    assert not torch.equal(marks(stream[8]), seventh)
+    assert not torch.equal(marks(batches(shares, 1)[7]), seventh)
+    assert torch.equal(marks(stream[7]), seventh)
+
+
+def test_a_cache_on_the_device_gives_the_same_batches(shares, monkeypatch):
+    mapped, resident = batches(shares)[5], batches(shares)
+    resident.table.move_to(torch.device("cpu"))
+    monkeypatch.setattr("motorfm.backbone.training.batches.open_shard", None)
+    assert all(map(torch.equal, resident[5]["vibration"], mapped["vibration"]))
+
+
+def test_no_recording_is_its_own_negative_in_any_process(shares):
     for step in range(10):
-        drawn = torch.cat([marks(replace(large, process=process)[step]) for process in range(3)])
+        drawn = torch.cat([marks(batches(shares[1:], 0, process, 3)[step]) for process in range(3)])
         assert len(drawn[:, 0].unique()) == 24

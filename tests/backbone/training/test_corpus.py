@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from motorfm.backbone.training import cache, fingerprint
+from motorfm import backbone
+from motorfm.backbone.measurements.stretches import stretches
+from motorfm.backbone.training import cache, examples, takes
 from motorfm.backbone.training.cache import OPEN_SHARDS, open_shard
 from motorfm.backbone.training.corpus import balanced_shares, prepare_corpus
-from motorfm.backbone.training.fingerprint import code_digest
+from motorfm.backbone.training.examples import UNKNOWN, Truth
 from motorfm.backbone.training.settings import Settings
-from motorfm.backbone.view1.analysis import BINS, PLANES
-from motorfm.backbone.view1.views import analyse
+from motorfm.backbone.views import vibration
 from motorfm.data_registry import public
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.reading import read
@@ -40,9 +41,9 @@ def prepare(tmp_path):
 @pytest.fixture
 def built(monkeypatch):
     """The takes whose shards have been written."""
-    takes, write = [], cache._write_shard
-    monkeypatch.setattr(cache, "_write_shard", lambda path, job: takes.append(job) or write(path, job))
-    return takes
+    jobs, write = [], cache._write_shard
+    monkeypatch.setattr(cache, "_write_shard", lambda path, job: jobs.append(job) or write(path, job))
+    return jobs
 
 
 def test_public_sets_manifests_folders_and_simulators_mix(prepare, recordings, tmp_path, monkeypatch):
@@ -53,18 +54,29 @@ def test_public_sets_manifests_folders_and_simulators_mix(prepare, recordings, t
     kaist, *others = prepare("kaist_load", tmp_path / "motors.csv", recordings, "simulated-current")
     assert (kaist.views.keys(), kaist.skipped) == ({"vibration", "current"}, 0)
     assert kaist.terms == public.terms("kaist_load")
-    assert [source.views for source in others] == [{"current": 2}, {"vibration": 10}, {"current": 4}]
+    assert [source.views for source in others] == [{"current": 2}, {"vibration": 10}, {"current": 8}]
     assert sum(source.share for source in (kaist, *others)) == pytest.approx(1)
 
 
-def test_the_cache_holds_the_view_that_inference_computes(prepare, tmp_path):
-    recording = read(write_recording(tmp_path / "pumps" / "pump.wav", 0, channels=2), rpm=1500)
-    (source,) = prepare(tmp_path / "pumps", facts={"rpm": 1500})
-    shard, (group,) = open_shard(source.training.shards[0]), recording.groups
-    expected = analyse(group.read(0, 8000)[None], group, recording.machine).view[0]
-    assert shard.bounds.tolist() == [0, 2, 4]
-    np.testing.assert_allclose(shard.views[::2].reshape(2, PLANES, BINS), expected, atol=2e-3, rtol=1e-3)
-    assert not np.array_equal(shard.views[0], shard.views[1])
+def test_the_cache_holds_the_view_that_inference_computes(prepare, tmp_path, monkeypatch):
+    monkeypatch.setattr(examples, "NOISY_SHARE", 0)
+    recording = read(write_recording(tmp_path / "pumps" / "pump.wav", 0, seconds=0.1, channels=2))
+    (source,) = prepare(tmp_path / "pumps", windows_per_recording=2)
+    expected = vibration.view(next(stretches(recording.groups[0], recording.machine)).spectra)
+    cached = open_shard(source.training.shards[0]).views
+    np.testing.assert_allclose(cached[::2].reshape(expected.shape), expected, atol=2e-3, rtol=1e-3)
+
+
+def test_backgrounds_get_simulated_faults_and_are_balanced_by_machine(prepare, recordings, built, capsys):
+    rows = ["pump0.wav,1500,a", *(f"pump{n}.wav,1500,b" for n in (1, 2, 3)), "pump5.wav,,b"]
+    (recordings / "manifest.csv").write_text("\n".join(["file,rpm,asset", *rows]))
+    _, source = prepare("simulated-current", backgrounds=[str(recordings)], background_machines=9)
+    assert [len(job.numbers) for job in built if hasattr(job, "row")] == [4, 2, 2, 2, 2]
+    assert "Skipped pump5.wav: A background needs acceleration, and its speed" in capsys.readouterr().err
+    truth = np.concatenate([open_shard(path).truth for path in source.training.shards])
+    assert set(truth[:, Truth.PLACE]) == {0, 1, 2, 3}
+    assert (truth[:, Truth.ROTOR] == UNKNOWN).all()
+    assert 0.49 * 25 < truth[:, Truth.SHAFT_HZ].min() < 25 < truth[:, Truth.SHAFT_HZ].max() < 1.61 * 25
 
 
 def test_bad_files_are_reported_and_skipped(prepare, recordings, capsys):
@@ -104,7 +116,7 @@ def test_only_a_changed_file_is_cached_again(prepare, recordings, built):
     os.utime(changed, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert changed.stat().st_size == before.st_size
     prepare(recordings, "simulated-current")
-    assert [takes.row.path for takes in built] == [changed]
+    assert [job.row.path for job in built] == [changed]
 
 
 @pytest.mark.parametrize("change", [{"facts": {"rpm": 900}}, {"variants": 3}, {"architecture": "waveform"}])
@@ -114,25 +126,22 @@ def test_a_setting_of_the_view_invalidates_the_cache(prepare, recordings, built,
     assert len(built) == 12
 
 
-@pytest.mark.parametrize(("module", "shards"), [("backbone.spectra", 8), ("data_registry.readers.audio", 6)])
-def test_a_change_to_the_views_code_invalidates_the_cache_and_a_comment_does_not(
-    prepare, recordings, built, tmp_path, monkeypatch, request, module, shards
-):
-    find, name, copy = fingerprint._source_file, f"motorfm.{module}", tmp_path / "edited.py"
-    request.addfinalizer(code_digest.cache_clear)
-    prepare(recordings, "simulated-vibration")
-    monkeypatch.setattr(fingerprint, "_source_file", lambda asked: copy if asked == name else find(asked))
-    for addition, rebuilt in (("# a remark\n", 0), ("GAIN = 2\n", shards)):
-        copy.write_bytes(find(name).read_bytes() + addition.encode())
-        code_digest.cache_clear()
+def test_a_change_to_the_views_code_invalidates_the_cache(prepare, built, tmp_path, monkeypatch, request):
+    request.addfinalizer(cache._code_digest.cache_clear)
+    copy = shutil.copytree(Path(backbone.__file__).parent, tmp_path / "backbone")
+    prepare("simulated-current")
+    monkeypatch.setattr(backbone, "__file__", str(copy / "__init__.py"))
+    for edited, rebuilt in (("encoder.py", 0), ("views/current.py", 2)):
+        (copy / edited).write_text("GAIN = 2\n")
+        cache._code_digest.cache_clear()
         built.clear()
-        prepare(recordings, "simulated-vibration")
+        prepare("simulated-current")
         assert len(built) == rebuilt
 
 
 def test_workers_build_the_same_cache_as_one_process(prepare, recordings, tmp_path, monkeypatch):
     prepare(recordings, "simulated-current", cache=tmp_path / "alone")
-    monkeypatch.setattr(cache.RecordedTakes, "families", None)  # so only another process can build it
+    monkeypatch.setattr(takes.RecordedTakes, "examples", None)  # so only another process can build it
     prepare(recordings, "simulated-current", cache=tmp_path / "parallel", workers=2)
     alone, parallel = (
         {path.name: path.read_bytes() for path in (tmp_path / name).rglob("*.arrow")}
@@ -144,7 +153,7 @@ def test_workers_build_the_same_cache_as_one_process(prepare, recordings, tmp_pa
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_shards_are_mapped_and_only_a_few_stay_open(prepare, recordings, tmp_path):
     first, descriptors = prepare(recordings)[0].training.shards[0], len(list(Path("/proc/self/fd").iterdir()))
-    for number in range(2 * OPEN_SHARDS):
+    for number in range(OPEN_SHARDS + 20):
         open_shard(shutil.copy(first, tmp_path / f"copy{number}.arrow"))
     assert Path("/proc/self/maps").read_text().count(f"{tmp_path}/copy") == OPEN_SHARDS
     assert len(list(Path("/proc/self/fd").iterdir())) <= descriptors
@@ -162,17 +171,17 @@ def test_parts_of_one_take_are_held_out_together(prepare, recordings, built):
     rows = [f"pump{take}.wav,take{take},{start},{start + 0.2}" for take in range(6) for start in (0, 0.2)]
     (recordings / "manifest.csv").write_text("\n".join(["file,recording,start_s,end_s", *rows]))
     (source,) = prepare(recordings)
-    takes = {fingerprint.shard_name(job): job.row.take for job in built}
-    assert [takes[path.name] for path in source.held_out.shards] == ["take4", "take4"]
-    assert "take4" not in {takes[path.name] for path in source.training.shards}
+    names = {cache.shard_name(job): job.row.take for job in built}
+    assert [names[path.name] for path in source.held_out.shards] == ["take4", "take4"]
+    assert "take4" not in {names[path.name] for path in source.training.shards}
 
 
 def test_held_out_machines_are_not_trained_on_and_real_labels_are_not_cached(prepare, recordings):
     (recordings / "manifest.csv").write_text("file,state,fault,location\npump0.wav,faulty,bearing,inner\n")
     real, simulated = prepare(recordings, "simulated-vibration")
-    assert (open_shard(real.training.shards[0]).answers == -1).all()
+    assert (open_shard(real.training.shards[0]).truth[:, : Truth.SIZE] == UNKNOWN).all()
     trained, held = (open_shard(part.shards[0]) for part in (simulated.training, simulated.held_out))
-    assert trained.answers.min() >= 0
+    assert trained.truth[:, : Truth.SIZE].min() >= 0
     assert not {view.tobytes() for view in trained.views} & {view.tobytes() for view in held.views}
 
 

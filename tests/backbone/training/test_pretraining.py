@@ -3,9 +3,12 @@ import re
 import numpy as np
 import pytest
 
+import motorfm
 from motorfm.backbone import checkpoint
-from motorfm.backbone.encoder import FEATURES
+from motorfm.backbone.readout import Calibration
+from motorfm.backbone.training.hardware import has_usable_gpu
 from tests.backbone.training.jobs import Job, log_entries, weights
+from tests.signals import recording, samples, write_manifest
 
 FIRST_LAYER = "backbone.stems.vibration.conv.weight"
 
@@ -15,9 +18,9 @@ def test_the_checkpoint_says_what_it_saw_and_has_its_curves_beside_it(unbroken, 
     assert (saved.config["kind"], saved.config["heads"]) == ("backbone", ["vibration", "current"])
     real, vibration, current = saved.config["data"]
     assert (real["source"], real["recordings"], real["held_out"]) == (str(fleet), 5, 1)
-    assert (vibration["machines"], current["machines"]) == (8, 4)
+    assert (vibration.recordings, current.recordings) == (4, 1)
     assert f"| {fleet} | 5 recordings | 1 | 20 |" in saved.card
-    assert saved.tensors["familiar.current.covariance"].shape == (FEATURES, FEATURES)
+    assert saved.config.calibration.keys() >= set(Calibration._fields)
     assert all(np.isfinite(tensor).all() for tensor in saved.tensors.values())
     assert (unbroken.out / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert [path.name for path in unbroken.out.parent.iterdir()] == ["backbone"]
@@ -29,14 +32,15 @@ def test_the_log_has_losses_speed_spread_and_held_out_losses(unbroken):
     for entry in entries:
         for side in ("", "held_out_"):
             parts = [entry[side + name] for name in ("simulated", "contrastive", "masked")]
-            assert entry[side + "loss"] == pytest.approx(np.dot(parts, [1, 0.3, 0.5]), rel=1e-4)
+            assert entry[side + "loss"] == pytest.approx(np.dot(parts, [1, 0.15, 0.5]), rel=1e-4)
             assert 0 < entry[side + "spread"] < 1.1
         assert entry["views_per_second"] > 0
         assert 0 < entry["waiting_share"] < 1
 
 
-def test_progress_shows_the_time_left_and_no_warning(unbroken):
+def test_progress_shows_the_time_left_and_whether_it_helped_and_no_warning(unbroken):
     assert re.search(r"Pretraining: +\d+%.*\[\d\d:\d\d<\d\d:\d\d", unbroken.output)
+    assert re.search(r"speeds found: [\d.]+% before, [\d.]+% now", unbroken.output)
     assert "warn" not in unbroken.output.lower()
 
 
@@ -72,11 +76,37 @@ def test_starting_from_a_backbone_keeps_its_weights_heads_and_simulators(
     flags = ("--start-from", "shipped" if shipped else unbroken.out, "--learning-rate", 1e-6, "--seed", 5)
     Job(fleet, *options, *flags, "--steps", 5, "--out", tmp_path / "next").succeeded()
     result = checkpoint.load(tmp_path / "next")
-    for name in (FIRST_LAYER, "head.vibration.output.weight"):
+    for name in (FIRST_LAYER, "backbone.rates.weight", "head.current.output.weight"):
         assert 0 < np.abs(result.tensors[name] - start.tensors[name]).max() < 1e-5
     own = [entry["source"] for entry in result.config["data"] if not entry.inherited]
     assert own == [str(fleet), "simulated-vibration", "simulated-current"]
     assert len(result.config["data"]) == 3 + len(start.config["data"])
+
+
+def test_a_few_steps_from_the_shipped_backbone_keep_its_answers_and_say_how_it_scores(options, tmp_path):
+    kinds = {
+        "sound": {"state": "healthy"},
+        "outer": {"state": "faulty", "fault": "bearing", "location": "outer"},
+    }
+    entries = [(samples(place, seconds=1, seed=n), cells) for place, cells in kinds.items() for n in range(3)]
+    manifest = write_manifest(tmp_path, entries)
+    flags = ("--start-from", "shipped", "--steps", 4, "--learning-rate", 1e-4, "--score", manifest)
+    job = Job(manifest, *options, *flags, "--out", tmp_path / "next").succeeded()
+    assert "state, no labels: 100.0% with shipped, 100.0% now" in job.output
+    assert "state, fine-tuned: " in job.output
+    model = motorfm.load(tmp_path / "next")
+    assert [model.diagnose(recording(values)).status for values, _ in entries] == ["ok"] * 6
+
+
+def test_a_gpu_that_cannot_be_used_is_reported(monkeypatch, capsys):
+    def too_new(*_, **__):
+        raise RuntimeError("no kernel image is available\nfor execution")
+
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.ones", too_new)
+    assert not has_usable_gpu()
+    assert "cannot use it: no kernel image is available" in capsys.readouterr().err
 
 
 def test_flags_override_the_settings_file(fleet, options, tmp_path):
@@ -101,7 +131,7 @@ def test_accelerates_trackers_get_the_log(recipe, tmp_path):
         (("--trackers", "diary"), "tracker diary is not installed"),
         (("--objectives", "simulated"), "needs the source simulated-vibration"),
         (("--start-from", "nowhere"), "nowhere is not a checkpoint"),
-        (("--start-from", "shipped", "--architecture", "waveform"), "Pass --architecture spectral"),
+        (("--start-from", "shipped", "--architecture", "waveform"), "Pass --architecture detector"),
         (("--learning-rate", "1e30"), "Training diverged by step 4"),
     ],
 )
