@@ -160,7 +160,7 @@ def _per_channel(
 
 def _recognise(channels: list[FileChannel]) -> None:
     for channel in channels:
-        stated = channel.signals.quantities and channel.signals.quantities[channel.row]
+        stated = channel.signals.quantities[channel.row] if channel.signals.quantities else None
         channel.stated_quantity = stated or quantity_of(channel.name, channel.stated_unit)
     if any(channel.stated_quantity == "acceleration" for channel in channels):
         for channel in channels:

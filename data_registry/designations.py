@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 # Rolling elements, their diameter and the pitch diameter in millimetres, and the contact angle in degrees.
@@ -86,6 +87,7 @@ class Inside(NamedTuple):
     spread: float
 
 
+@lru_cache(256)
 def inside_of(designation: str) -> Inside | None:
     match = DESIGNATION.fullmatch(designation.upper())
     if not match:

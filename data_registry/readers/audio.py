@@ -86,7 +86,9 @@ def _wav_sizes(file: BinaryIO) -> tuple[int, int, int]:
         if name == b"data":
             # A recorder that loses power leaves its header as it last wrote it.
             is_last = int.from_bytes(start[4:], "little") + 8 <= at + size + 1
-            is_unclosed = (is_last or not size) and end - at - size > MOST_TAG_BYTES * bool(size)
+            file.seek(at + size)
+            has_more = end - at - size > MOST_TAG_BYTES * bool(size) and b"ID3" not in file.read(4)
+            is_unclosed = has_more and (is_last or not size)
             return at - 4, size, end - at if is_unclosed else min(size, end - at)
         at += size + size % 2
     return 0, 0, 0

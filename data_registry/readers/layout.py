@@ -74,7 +74,9 @@ def lines_from(data: bytearray, start: int) -> Iterator[tuple[int, str]]:
 
 def find_layout(data: bytearray) -> Layout:
     probe = probe_lines(data, PROBE_LINES)
-    layouts = [_layout(probe, delimiter) for delimiter in DELIMITERS]
+    # Every separator that does not occur gives the same single column.
+    text = "".join(probe)
+    layouts = [_layout(probe, mark) for mark in DELIMITERS if mark == "\t" or mark in text.replace("\t", " ")]
     score, layout = max(layouts, key=lambda scored: scored[0])
     if not score:
         raise InputError(

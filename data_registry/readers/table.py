@@ -122,6 +122,8 @@ def _with_one_clock(columns: Sequence[Column]) -> Sequence[Column]:
     if len(parts) < (2 if all(map(_seconds, parts)) else 3) or any(n > 100 for n in moving[: len(parts) - 1]):
         return columns
     *whole, fastest = (np.asarray(part.values[:], float) for part in parts)
+    if any((x % 1 != 0).any() or x.min() < 0 for x in whole):
+        return columns
     unit = _seconds(parts[-1])
     if (fastest % 1).any() and fastest.max() <= 61:
         unit = unit or 1

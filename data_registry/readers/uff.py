@@ -23,7 +23,7 @@ QUANTITIES = {0: None, 1: None, 11: "velocity", 12: "acceleration"}
 # Data set 164 gives the file's unit of length as so many to the metre.
 LENGTHS = {"m": 1, "cm": 100, "mm": 1000, "in": 1 / 0.0254, "ft": 1 / 0.3048}
 # pyuff takes these lines for UTF-8, and the samples under them may be binary.
-HEADER = re.compile(rb"^ {4}58[b\s](?:.*\n){11}", re.MULTILINE)
+HEADER = re.compile(rb"\n    58(?=[b\s])(?:.*\n){12}")
 
 
 def read(source: Source, max_samples: int | None) -> Contents:

@@ -362,6 +362,12 @@ def test_a_file_that_was_never_finished_is_read_with_a_warning(path, noise, writ
     assert recording.groups[0].length == length and warning in recording.warnings[0]
 
 
+def test_a_long_tag_after_a_wav_is_not_taken_for_samples(path, noise):
+    write_wav(path, noise)
+    recording = read(io.BytesIO(path.read_bytes() + b"ID3" + bytes(9000)))
+    assert (recording.groups[0].length, recording.warnings) == (600, ())
+
+
 def test_a_flac_of_unknown_length_is_read_whole(path, noise, samples_of):
     soundfile.write(path, noise / 5, RATE, "PCM_24", format="FLAC")
     data = bytearray(path.read_bytes())
