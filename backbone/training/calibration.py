@@ -12,6 +12,7 @@ from motorfm.backbone.readout import SAME_SPEED, Calibration, likeliest_speed, r
 from motorfm.backbone.training.examples import Truth
 from motorfm.backbone.training.planes import position
 from motorfm.backbone.training.run import Run
+from motorfm.backbone.training.settings import Settings
 from motorfm.backbone.views.vibration import FACTS, RATES, Fact
 from motorfm.data_registry.recording import FloatArray
 
@@ -29,7 +30,7 @@ def calibrate(run: Run, start: Mapping[str, float]) -> dict[str, float]:
         fitted["current_temperature"] = _temperature(seen["current"], seen["current_answers"])
     if "signs" in seen:
         place = seen["truth"][:, Truth.PLACE].astype(int)
-        fitted |= _defect_weights(seen["signs"][place >= 0], place[place >= 0] > 0, run.settings.false_alarms)
+        fitted |= _defect_weights(seen["signs"][place >= 0], seen["truth"][place >= 0], run.settings)
         fitted["place_temperature"] = _temperature(seen["places"], place - 1)
         fitted["rotor_temperature"] = _temperature(seen["rotor"], seen["truth"][:, Truth.ROTOR].astype(int))
         fitted |= _speed_limits(seen["speed"], seen["shaft"], run.settings.wrong_speeds)
@@ -85,17 +86,27 @@ def _temperature(logits: FloatArray, answers: np.ndarray) -> float:
     return float(optimize.minimize_scalar(loss, bounds=(0.5, 5)).x)
 
 
-def _defect_weights(signs: FloatArray, is_faulty: np.ndarray, false_alarms: float) -> dict[str, float]:
-    """A logistic regression, moved so that even odds let through the share `false_alarms` of sound views."""
-    plain = np.array(Calibration()[: signs.shape[1]], float)
+def _defect_weights(signs: FloatArray, truth: FloatArray, settings: Settings) -> dict[str, float]:
+    """The signs are weighed by how they tell plain damage from the rest, since sound bearings tick too.
+
+    That score is then scaled into the odds of any defect, and moved to let `false_alarms` through.
+    """
+    is_faulty = truth[:, Truth.PLACE] > 0
+    weights = _logistic(signs, is_faulty & (truth[:, Truth.SIZE] >= np.log(settings.damage_size) / 2))
+    weights *= _logistic(np.column_stack([signs[:, 0], signs @ weights]), is_faulty)[1]
+    if not is_faulty.all():
+        weights[0] -= np.quantile(signs[~is_faulty] @ weights, 1 - settings.false_alarms)
+    return dict(zip(Calibration._fields, weights, strict=False))
+
+
+def _logistic(inputs: FloatArray, answers: np.ndarray) -> FloatArray:
+    """Drawn towards passing its second input through, so that it needs no examples of both answers."""
+    plain = np.eye(inputs.shape[1])[1]
 
     def loss(weights: FloatArray) -> float:
-        return np.logaddexp(0, signs @ weights * (1 - 2 * is_faulty)).sum() + np.square(weights - plain).sum()
+        return np.logaddexp(0, inputs @ weights * (1 - 2 * answers)).sum() + np.square(weights - plain).sum()
 
-    weights = optimize.minimize(loss, plain).x
-    if not is_faulty.all():
-        weights[0] -= np.quantile(signs[~is_faulty] @ weights, 1 - false_alarms)
-    return dict(zip(Calibration._fields, weights, strict=False))
+    return optimize.minimize(loss, plain).x
 
 
 def _speed_limits(logits: FloatArray, shafts: FloatArray, wrong_speeds: float) -> dict[str, float]:

@@ -7,6 +7,7 @@ from motorfm.backbone.training.card import model_card
 from motorfm.backbone.training.curves import json_lines, plot_curves
 from motorfm.backbone.training.networks import network_tensors
 from motorfm.backbone.training.run import Run
+from motorfm.backbone.training.settings import CALIBRATING
 from motorfm.backbone.training.state import LOG, Progress
 from motorfm.backbone.views import VIEW_VERSION
 
@@ -20,13 +21,14 @@ def finish(run: Run, progress: Progress, start: BackboneConfig | None) -> Checkp
         tensors |= network_tensors(run.model.head, "head.")
     inherited = [entry.model_copy(update={"inherited": True}) for entry in (start.data if start else [])]
     before = start.calibration if start else {}
+    asked = {name: getattr(run.settings, name) for name in sorted(CALIBRATING)}
     config = BackboneConfig(
         architecture=run.settings.architecture,
         view_version=VIEW_VERSION,
         heads=heads,
         settings=progress.recipe,
         data=[source.describe() for source in run.sources] + inherited,
-        calibration=before | calibrate(run, before) if heads else before,
+        calibration=before | asked | calibrate(run, before) if heads else before,
     )
     files = {}
     if progress.history:

@@ -18,6 +18,8 @@ CPU_PAIRS, GPU_PAIRS = 32, 512
 
 # These change where and how fast a run goes, never its weights, so they may differ on `--resume`.
 INCIDENTAL = {"cache", "workers", "loaders", "save_every", "log_every", "trackers", "terms", "device"}
+# Nor do these, which are used once training has ended, and are stored with the calibration.
+CALIBRATING = {"damage_size", "false_alarms", "wrong_speeds"}
 
 
 def default_cache() -> Path:
@@ -55,8 +57,9 @@ class Settings(BaseModel):
     start_from: str | None = Field(None, description="a checkpoint folder, or 'shipped'")
     seed: int = Field(0, ge=0, lt=2**32, description="seeds the weights, batches and augmentations")
 
+    damage_size: Positive = 1.2
     false_alarms: float = Field(
-        0.02, gt=0, lt=0.5, description="share of held-out sound bearings that may be called faulty"
+        0.04, gt=0, lt=0.5, description="share of held-out sound bearings that may be called faulty"
     )
     wrong_speeds: float = Field(
         0.02, gt=0, lt=0.5, description="share of held-out stated speeds that may be wrong"
@@ -89,7 +92,7 @@ class Settings(BaseModel):
 
     def recipe(self) -> dict[str, Any]:
         """The settings that decide the weights."""
-        return self.model_dump(mode="json", exclude=INCIDENTAL)
+        return self.model_dump(mode="json", exclude=INCIDENTAL | CALIBRATING)
 
     @property
     def pairs(self) -> int:
