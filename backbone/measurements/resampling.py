@@ -38,6 +38,11 @@ class SpeedCurve:
     def mean_hz(self) -> float:
         return float(self.turns[-1] / (self.seconds[-1] - self.seconds[0]))
 
+    @property
+    def change(self) -> float:
+        """From its lowest to its highest, as a share of the mean."""
+        return float(np.ptp(self.hz) / self.mean_hz)
+
     def even_turns(self, count: int) -> FloatArray:
         """The times that part it into `count` equal angles."""
         return np.interp(np.arange(count) * (self.turns[-1] / count), self.turns, self.seconds)

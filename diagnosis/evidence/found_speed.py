@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from motorfm.backbone.detector import FARTHEST_FROM_STATED
 from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS, turns
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import ROTOR_FAULTS
@@ -54,7 +55,11 @@ class SpeedUnknown(SpeedDoubt):
 def examine_found_speed(seen: Observation) -> Evidence:
     stated, speed, rpm = seen.machine.rpm, seen.detection.speed, 60 * seen.shaft_hz
     if seen.is_speed_measured:
-        reasons = [SpeedContradicted(rpm, stated)] if stated and speed.contradicts_stated else []
+        # No one speed can be right for all of a ramp.
+        is_wrong = speed.contradicts_stated and not (
+            seen.speed_curve and seen.speed_curve.change > FARTHEST_FROM_STATED
+        )
+        reasons = [SpeedContradicted(rpm, stated)] if stated and is_wrong else []
         return Evidence(reasons=reasons, measured={"rpm": rpm})
     if not stated:
         return Evidence(reasons=[SpeedUnknown(rpm, [60 * hz for hz in speed.rivals_hz])])

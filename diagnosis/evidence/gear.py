@@ -1,6 +1,5 @@
 """Damaged teeth, eccentric gears and other impacts once a turn, and the lines that gears account for."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,11 +16,12 @@ from motorfm.backbone.measurements.gears import (
     shaft_orders,
     slowest_comb,
 )
-from motorfm.backbone.measurements.spectra import FLOOR_BINS
+from motorfm.backbone.measurements.spectra import ALL_BANDS, ENVELOPES, FLOOR_BINS
+from motorfm.data_registry.groups import FloatArray
 from motorfm.diagnosis.evidence.expected_lines import marked
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.reasons import Reason
-from motorfm.diagnosis.result import Evidence, Finding, Line, combined
+from motorfm.diagnosis.result import Evidence, Finding, combined
 
 # Every mesh has sidebands. They count from this share of the signal's RMS, and of the mesh's own line.
 LARGE_SIDEBANDS, DEEP = 0.2, 0.4
@@ -33,6 +33,23 @@ OVER_USUAL, OVER_NEXT = 8, 3
 SLOWEST_SHAFT = 0.1
 # A gear has more teeth than most fans have blades. Its mesh holds this share of the RMS.
 FEWEST_TEETH, MESH_SHARE = 11, 0.05
+# By whether it is taken for a tooth's, and whether the teeth were given.
+KNOCK_ENDINGS = {
+    (True, True): ", as a damaged tooth's does.",
+    (True, False): ", as a damaged tooth's does. Give `teeth` to check each gear.",
+    (False, True): ". No stated shaft turns at that rate, so check `teeth`.",
+    (False, False): ". Look for a rub, a loose key or a cracked ring. If there are gears, give `teeth`.",
+}
+
+
+@dataclass(frozen=True)
+class SidebandsAlone(Reason):
+    effect = "note"
+    concerns = ("gear",)
+    text = (
+        "Sidebands alone do not prove a gear faulty, since a resonance raises those of a sound one. "
+        "Measure at another speed, or compare with a baseline."
+    )
 
 
 @dataclass(frozen=True)
@@ -57,7 +74,7 @@ class GearOrBearing(Reason):
 
 
 def examine_gears(seen: Observation) -> Evidence:
-    knocks = list(_knocks(seen))
+    knocks = _knocks(seen)
     if not (teeth := seen.machine.teeth):
         return combined(*knocks)
     swayed, stages = modulations(seen.spectra, seen.shaft_hz, teeth), meshes(teeth)
@@ -72,10 +89,10 @@ def examine_gears(seen: Observation) -> Evidence:
         measured=measured if seen.is_speed_measured else {},
     )
     # A knocking tooth puts sidebands on its mesh too.
-    knocking = {finding.shaft for each in knocks for finding in each.findings}
-    return combined(
-        train, *knocks, *(_examine_mesh(seen, each, each.shaft + 1 in knocking) for each in swayed)
-    )
+    knocking = {finding.shaft for each in knocks for finding in each.findings if finding.shaft}
+    eccentric = combined(*(_examine_mesh(seen, each, each.shaft + 1 in knocking) for each in swayed))
+    doubt = Evidence(reasons=[SidebandsAlone()] if eccentric.findings and not knocking else [])
+    return combined(train, *knocks, eccentric, doubt)
 
 
 def without_gear_lines(seen: Observation, found: Evidence) -> Evidence:
@@ -107,7 +124,7 @@ def _keeps_step(seen: Observation, channel: str, hz: float, shaft_hz: float) -> 
     """Whether the envelope's tallest lines near `hz` and twice that both lie on multiples of `shaft_hz`."""
     step_hz, envelope = (
         seen.spectra.fine_step_hz,
-        seen.spectra.ratios[seen.group.names.index(channel), 1:].max(0),
+        seen.spectra.ratios[seen.group.names.index(channel), ENVELOPES].max(0),
     )
     for harmonic in (1, 2):
         near = np.arange(
@@ -142,42 +159,47 @@ def _examine_mesh(seen: Observation, swayed: Modulation, is_explained: bool) -> 
     )
 
 
-def _knocks(seen: Observation) -> Iterator[Evidence]:
-    """On the channel with the most impacts: of each shaft, or with no teeth of whatever turns slower."""
-    spectra, shaft_hz, teeth = seen.spectra, seen.shaft_hz, seen.machine.teeth
+def _knocks(seen: Observation) -> list[Evidence]:
+    """On the channel with the most impacts: of each stated shaft, or else of whatever turns slower."""
+    spectra, teeth = seen.spectra, seen.machine.teeth
     if spectra.band_kurtosis.max() < IMPULSIVE:
-        return
-    row, slowest_hz = int(spectra.band_kurtosis.max(1).argmax()), FEWEST_TURNS * spectra.step_hz
-    for number, order in enumerate(shaft_orders(teeth), 1):
-        low_hz = max(shaft_hz * (order * (1 - SPEED_ERROR) if teeth else SLOWEST_SHAFT), slowest_hz)
-        if (high_hz := shaft_hz * order * (1 + SPEED_ERROR)) <= low_hz:
-            continue
-        hz, ratio = slowest_comb(spectra, row, low_hz, high_hz)
-        if ratio < COMB_RATIO:
-            continue
-        knock = knock_at(seen.stretch.samples[row], seen.group.sample_rate, hz, 1 / spectra.step_hz)
-        if knock.over_usual > OVER_USUAL and knock.over_next > OVER_NEXT:
-            yield _knock_evidence(seen, row, knock, number if abs(hz / shaft_hz / order - 1) < 0.01 else None)
+        return []
+    row, rates = int(spectra.band_kurtosis.max(1).argmax()), seen.shaft_hz * np.array(shaft_orders(teeth))
+    own = [_knock(seen, row, hz * (1 - SPEED_ERROR), hz * (1 + SPEED_ERROR)) for hz in rates] if teeth else []
+    found = list(filter(None, own)) or [
+        _knock(seen, row, SLOWEST_SHAFT * rates[0], (1 + SPEED_ERROR) * rates[0])
+    ]
+    return [_knock_evidence(seen, row, knock, rates) for knock in found if knock]
 
 
-def _knock_evidence(seen: Observation, row: int, knock: Knock, shaft: int | None) -> Evidence:
-    channel, spectra = seen.group.names[row], seen.spectra
-    turn = f"of shaft {shaft}" if seen.machine.teeth else "of the shaft" if shaft else "of a slower part"
+def _knock(seen: Observation, row: int, low_hz: float, high_hz: float) -> Knock | None:
+    step_hz = seen.spectra.step_hz
+    if high_hz <= (low_hz := max(low_hz, FEWEST_TURNS * step_hz)):
+        return None
+    hz, ratio = slowest_comb(seen.spectra, row, low_hz, high_hz)
+    if ratio < COMB_RATIO:
+        return None
+    knock = knock_at(seen.stretch.samples[row], seen.group.sample_rate, hz, 1 / step_hz)
+    return knock if knock.over_usual > OVER_USUAL and knock.over_next > OVER_NEXT else None
+
+
+def _knock_evidence(seen: Observation, row: int, knock: Knock, shafts_hz: FloatArray) -> Evidence:
+    channel, spectra, teeth = seen.group.names[row], seen.spectra, seen.machine.teeth
+    misses = abs(knock.hz / shafts_hz - 1)
+    shaft = int(misses.argmin()) + 1 if misses.min() < 2 * SPEED_ERROR else None
+    is_tooth = bool(shaft) if teeth else _has_a_mesh(seen, row)
+    part = "a slower part" if not shaft else f"shaft {shaft}" if teeth else "the shaft"
     reason = (
-        f"One impact recurs at each turn {turn}, {knock.hz:.2f} times a second. In the synchronous average "
-        f"it stands {10 * np.log10(knock.over_usual):.0f} dB over the rest of the turn"
+        f"One impact recurs at each turn of {part}, {knock.hz:.2f} times a second. In the synchronous "
+        f"average it stands {10 * np.log10(knock.over_usual):.0f} dB over the rest of the turn"
+        f"{KNOCK_ENDINGS[is_tooth, bool(teeth)]}"
     )
-    is_geared = bool(seen.machine.teeth) or _has_a_mesh(seen, row)
-    if is_geared:
-        reason += ", as a damaged tooth's does." + " Give `teeth` to check each gear." * (
-            not seen.machine.teeth
-        )
-    else:
-        reason += ". Look for a rub, a loose key or a cracked ring. If there are gears, give `teeth`."
     expected = [(f"impacts {n}×", n * knock.hz, n * knock.hz) for n in (1, 2, 3)]
-    lines: list[Line] = marked(expected, channel, "envelope", spectra.ratios[row, 1], spectra.fine_step_hz)
-    finding = _finding(seen, "gear" if is_geared else "impacts", channel, reason, knock.hz, shaft)
-    return Evidence(findings=[replace(finding, action="plan_repair") if is_geared else finding], lines=lines)
+    finding = _finding(seen, "gear" if is_tooth else "impacts", channel, reason, knock.hz, shaft)
+    return Evidence(
+        findings=[replace(finding, action="plan_repair") if is_tooth and seen.is_speed_measured else finding],
+        lines=marked(expected, channel, "envelope", spectra.ratios[row, ALL_BANDS], spectra.fine_step_hz),
+    )
 
 
 def _has_a_mesh(seen: Observation, row: int) -> bool:

@@ -191,7 +191,7 @@ def nameplate_bounds_hz(machine: Machine) -> Bounds | None:
 
 def examine_speed(seen: Observation) -> Evidence:
     curve = seen.speed_curve
-    if not curve or np.ptp(curve.hz) < NOTABLE_CHANGE * curve.mean_hz:
+    if not curve or curve.change < NOTABLE_CHANGE:
         return Evidence()
     rpm = 60 * seen.shaft_hz / curve.mean_hz * curve.hz
     return Evidence(reasons=[SpeedChanges(float(rpm.min()), float(rpm.max()))])

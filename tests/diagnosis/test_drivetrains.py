@@ -59,6 +59,11 @@ def test_a_defect_is_named_on_a_ramp(shipped, source):
     assert (changes.lowest_rpm, changes.highest_rpm) == pytest.approx((1200, 2100), rel=0.03)
 
 
+def test_a_sound_motor_on_a_long_ramp_is_healthy_at_its_stated_mean_speed(shipped):
+    found = diagnose(shipped, motor(ramp(20, 32, 10)), rpm=1560)
+    assert (found.action, found.status) == ("none", "ok")
+
+
 def test_standstill_is_left_out_of_a_run_up(shipped):
     hz = np.concatenate([np.zeros(6 * RATE), ramp(0, 30, 3), ramp(30, 30, 3)])
     values = motor(hz, 1) * (0.01 + hz / 30)
@@ -155,6 +160,7 @@ def test_a_damaged_tooth_and_an_eccentric_gear_are_named_with_their_shaft(shippe
     eccentric = diagnose(shipped, gearbox(STEADY, shaft, 0.8), teeth=TEETH)
     assert faults(tooth) == faults(eccentric) == [("gear", shaft + 1)]
     assert (tooth.action, eccentric.action) == ("plan_repair", "watch")
+    assert (tooth.status, eccentric.status) == ("ok", "uncertain")
 
 
 def test_a_damaged_tooth_is_named_on_a_ramp(shipped):
@@ -167,6 +173,11 @@ def test_without_teeth_impacts_once_a_turn_are_still_reported(shipped):
     assert faults(diagnose(shipped, gearbox(STEADY) + 8 * knocks(STEADY, 1))) == [("gear", 1)]
     assert faults(diagnose(shipped, gearbox(STEADY) + 8 * knocks(STEADY, ORDERS[1]))) == [("gear", None)]
     assert faults(diagnose(shipped, motor(STEADY) + 8 * knocks(STEADY, 1))) == [("impacts", 1)]
+
+
+def test_wrong_teeth_hide_no_impacts(shipped):
+    found = diagnose(shipped, gearbox(STEADY) + 8 * knocks(STEADY, ORDERS[1]), teeth="23:50")
+    assert faults(found) == [("impacts", None)]
 
 
 def test_teeth_that_rattle_are_not_a_bearing_but_a_defect_beside_them_is(shipped):
