@@ -47,7 +47,12 @@ class Said:
 Results = dict[str, list[Said]]
 
 
-def run(data: Path, machines: Callable[[str], bool], judge: Callable[[Recording], tuple]) -> Results:
+def run(
+    data: Path,
+    machines: Callable[[str], bool],
+    judge: Callable[[Recording], tuple],
+    given: Iterable[str] = FACTS,
+) -> Results:
     results, heard = defaultdict(list), heard_files()
     for line in truths():
         file, truth = line["file"], line["bearing_fault"]
@@ -61,9 +66,9 @@ def run(data: Path, machines: Callable[[str], bool], judge: Callable[[Recording]
             lambda facts, whole=whole: judge(Recording.of(whole.groups, facts, doubts=whole.doubts))
         )
         known = (machine, truth, float(line["true_rpm"] or 0) or None, file in heard)
-        for name, facts in FACTS.items():
+        for name in given:
             if truth or name == BARE:
-                results[name].append(Said(*known, *judged(facts(whole.machine))))
+                results[name].append(Said(*known, *judged(FACTS[name](whole.machine))))
     return results
 
 

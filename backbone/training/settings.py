@@ -72,8 +72,10 @@ class Settings(BaseModel):
         1500, ge=1, description="machines simulated in each source of backgrounds"
     )
     current_machines: int = Field(2000, ge=1, description="machines in simulated-current")
-    windows_per_recording: int = Field(8, ge=1, description="most windows cached from one recording")
-    variants: int = Field(4, ge=2, description="cached variants of each real window")
+    windows_per_recording: int = Field(
+        8, ge=1, description="times variants, the views cached from one recording"
+    )
+    variants: int = Field(4, ge=2, description="see --windows-per-recording")
 
     precision: Literal["auto", "fp32", "bf16", "fp16"] = Field("auto", description="auto, fp32, bf16 or fp16")
     device: Literal["auto", "cpu"] = Field("auto", description="auto takes a GPU if there is one, or cpu")
