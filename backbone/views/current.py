@@ -6,11 +6,9 @@ fundamental, so that one backbone takes every motor, supply and clamp.
 
 import numpy as np
 
-from motorfm.backbone.measurements.current import BINS, EDGES, ORDERS, CurrentWindows, measure_windows
+from motorfm.backbone.measurements.current import BINS, EDGES, ORDERS, CurrentWindows
 from motorfm.backbone.measurements.phasors import HARMONICS, THIRD_TURN, TINY, ComplexArray
-from motorfm.backbone.view1.analysis import Analysis
-from motorfm.data_registry.machine import Machine
-from motorfm.data_registry.recording import ChannelGroup, FloatArray
+from motorfm.data_registry.recording import FloatArray
 
 PLANES, HEAD_INPUTS = 16, 96
 # Each bin shows the symmetrical components of the harmonic nearest to it.
@@ -98,13 +96,6 @@ def blocks(windows: CurrentWindows) -> dict[str, FloatArray]:
         "cues": head_inputs(windows),
     }
     return {name: block.astype(np.float32) for name, block in made.items()}
-
-
-def analyse(windows: FloatArray, group: ChannelGroup, machine: Machine) -> Analysis:
-    measured = measure_windows(windows, group.sample_rate)
-    return Analysis(
-        view(measured)[:, None], {name: block[:, None] for name, block in blocks(measured).items()}
-    )
 
 
 def _height(db: FloatArray) -> FloatArray:

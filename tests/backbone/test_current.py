@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,10 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from motorfm.backbone.view1.analysis import BINS, CUES, PLANES
-from motorfm.backbone.views.current import ORDERS, analyse
-from motorfm.data_registry.machine import Machine
-from motorfm.data_registry.recording import ChannelGroup
+from motorfm.backbone.measurements.current import BINS, measure_windows
+from motorfm.backbone.views.current import HEAD_INPUTS, ORDERS, PLANES, blocks, view
 from motorfm.data_registry.simulators.current import Clamps, CurrentMachine, draw_machine
 from motorfm.data_registry.simulators.induction import InductionMotor, Short
 
@@ -20,8 +19,10 @@ SIDEBAND_PLANE = 3
 
 
 def analysed(samples, rate=RATE):
-    group = ChannelGroup.of(samples, rate, "current", "A", "abc"[: len(samples)])
-    return analyse(group.read(0, group.length)[None], group, Machine())
+    measured = measure_windows(np.asarray(samples, np.float32)[None], rate)
+    return SimpleNamespace(
+        view=view(measured)[None], summary={n: b[None] for n, b in blocks(measured).items()}
+    )
 
 
 def shorted(phase=0, order=FORWARDS, hz=50.0, start=0.0):
@@ -90,7 +91,7 @@ def test_every_simulated_machine_gives_a_bounded_view_and_all_the_head_s_blocks(
     (group,) = draw_machine(rng).record(rng, seconds).groups
     analysis = analysed(group.read(0, group.length), group.sample_rate)
     assert analysis.view.shape == (1, 1, PLANES, BINS)
-    assert analysis.summary["cues"].shape == (1, 1, CUES)
+    assert analysis.summary["cues"].shape == (1, 1, HEAD_INPUTS)
     assert all(abs(values).max() < 30 for values in (analysis.view, *analysis.summary.values()))
 
 

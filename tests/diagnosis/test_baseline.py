@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 
 import motorfm
+from motorfm.diagnosis.heads.indicators import INDICATORS
+from motorfm.diagnosis.heads.lessons import unpack
+from motorfm.diagnosis.model import Model
 from motorfm.diagnosis.trend import follow
 from tests.signals import recording, samples, tone, write_manifest
 
@@ -89,6 +92,59 @@ def test_faulty_recordings_are_named_and_not_learned(route):
 def test_a_recording_that_cannot_be_compared_is_refused(route, facts, message):
     with pytest.raises(motorfm.InputError, match=message):
         route.diagnose(recording(samples(), **facts))
+
+
+def healthy(seeds, gain=1, **facts):
+    return [recording(gain * samples(seconds=1, seed=seed), **facts) for seed in seeds]
+
+
+@pytest.fixture(scope="module")
+def steady():
+    return motorfm.learn_baseline(healthy(range(20), time="2026-01-01"))
+
+
+def test_too_few_recordings_make_no_answer_ok_until_the_baseline_is_extended(tmp_path):
+    motorfm.learn_baseline(healthy(range(3))).save(tmp_path / "few")
+    (new,) = healthy([30])
+    assert motorfm.load(tmp_path / "few").diagnose(new).status == "uncertain"
+    extended = motorfm.learn_baseline(healthy(range(2, 6)), extend=tmp_path / "few")
+    assert extended.checkpoint.config["summary"].startswith("Learned from 6 ")
+    at_once = motorfm.learn_baseline(healthy(range(6))).diagnose(new)
+    assert extended.diagnose(new).status == "ok"
+    assert extended.diagnose(new).health == pytest.approx(at_once.health, abs=0.01)
+    assert len(unpack(extended.checkpoint.read_windows())) == 6
+
+
+def test_another_real_speed_than_the_stated_one_is_not_ok(steady):
+    assert steady.diagnose(recording(samples(seconds=1, rpm=1400, seed=30))).status != "ok"
+
+
+@pytest.mark.parametrize("gain", [0.8, 1.25])
+def test_a_remount_raises_no_alarm_and_hides_no_early_defect(steady, gain):
+    (remounted,) = map(steady.diagnose, healthy([30], gain))
+    assert (remounted.alarm, remounted.action) == (False, "none")
+    assert "mounted anew" in " ".join(remounted.warnings)
+    early = samples("outer", size=0.1, seconds=1, seed=30)
+    health = [steady.diagnose(recording(factor * early)).health for factor in (1, gain)]
+    assert min(health) > 1
+    assert health[1] == pytest.approx(health[0], rel=0.25)
+
+
+def test_a_repair_starts_a_point_afresh(steady):
+    facts = {"time": "2026-03-01", "repaired": "2026-02-01"}
+    (after,) = healthy([30], 0.3, **facts)
+    assert steady.diagnose(after).status == "uncertain"
+    afresh = motorfm.learn_baseline(healthy(range(31, 36), 0.3, **facts), extend=steady)
+    assert afresh.checkpoint.config["summary"].startswith("Learned from 5 ")
+    assert afresh.diagnose(after).action == "none"
+
+
+def test_neither_an_indicators_words_nor_a_channels_name_change_the_health(monkeypatch):
+    faulty = samples("outer", size=0.3, seconds=1, seed=30)
+    plain, named = (motorfm.learn_baseline(healthy(range(5), channels=name)) for name in ("x", "shaft"))
+    expected = plain.diagnose(recording(faulty)).health
+    monkeypatch.setitem(INDICATORS, "vibration", [replace(i, words="other") for i in INDICATORS["vibration"]])
+    assert Model(named.checkpoint, "").diagnose(recording(faulty)).health == expected > 1
 
 
 def series(route, health):

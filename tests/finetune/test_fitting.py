@@ -68,7 +68,14 @@ def test_the_score_is_on_recordings_that_were_left_out(example, tmp_path):
     assert config["scores"]["levels"][0]["right"]["count"] == 68
     model.save(tmp_path / "model")
     motorfm.load(tmp_path / "model").save(tmp_path / "model", force=True)
-    assert "Worth labelling next" in (tmp_path / "model/report.html").read_text()
+    report = (tmp_path / "model/report.html").read_text()
+    for told in (
+        "Worth labelling next",
+        "manifest.csv, 80 recordings",
+        model.sha256[:12],
+        "Macro recall</b>",
+    ):
+        assert told in report
 
 
 def test_labels_that_mean_nothing_score_near_chance(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from motorfm.backbone.view1.analysis import QUESTIONS
+from motorfm.backbone.questions import QUESTIONS
 from motorfm.data_registry.simulators.current import Clamps, CurrentMachine, draw_machine
 from motorfm.data_registry.simulators.induction import InductionMotor, Short
 
