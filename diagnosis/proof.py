@@ -29,8 +29,10 @@ class Proof:
     def against(self, fault: str | None, location: str | None) -> list[Reason]:
         return [r for r in self.reasons if fault in r.concerns and (fault, location) not in self.proven]
 
-    def settles(self, reason: Reason) -> bool:
-        """Whether all that `reason` says is that a fault is unproven, which another stretch proves."""
+    def settles(self, reason: Reason, findings: Sequence[Finding]) -> bool:
+        """Whether another stretch explains what `reason` tells, or proves the fault that it only doubts."""
+        if any(finding.fault in reason.explained_by for finding in findings):
+            return True
         return reason.effect == "note" and any(fault in reason.concerns for fault, _ in self.proven)
 
     def held(self, action: Action, fault: str | None, location: str | None) -> Action:

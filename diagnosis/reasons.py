@@ -43,6 +43,8 @@ class Reason:
     text: ClassVar[str]
     # Whatever its effect, these faults are not proven: naming one is uncertain, and calls for no repair.
     concerns: ClassVar[tuple[str, ...]] = ()
+    # It is not told if any part of the recording has a finding of one of these faults.
+    explained_by: ClassVar[tuple[str, ...]] = ()
 
     # The stretch in which it holds, if it does not hold throughout.
     span_s: tuple[float, float] | None = field(default=None, kw_only=True)

@@ -45,7 +45,7 @@ def conclude(measured: Measurements, prediction: Prediction, model: str, sha256:
     proof = Proof.of(measured, reasons)
     findings = proof.findings(found.findings)
     checked = list(dict.fromkeys([*prediction.checked, *found.checked, *(each.fault for each in findings)]))
-    reasons = [reason for reason in reasons if not proof.settles(reason)]
+    reasons = [reason for reason in reasons if not proof.settles(reason, findings)]
     reasons += _disagreements(prediction, found.checked, findings)
     if not checked and all(reason.effect == "note" for reason in reasons):
         reasons.append(NothingChecked())

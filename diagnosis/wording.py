@@ -92,4 +92,8 @@ def next_step(
         faults = [prediction.answer.get("fault")] * (prediction.action == action)
         faults += [finding.fault for finding in findings if finding.action == action]
         step = next((REPAIRS[fault] for fault in faults if fault in REPAIRS), step)
-    return f"{step} {doubts[0].sentence()}" if doubts and action == "watch" else step
+    if action != "watch":
+        return step
+    # What kept the rules from looking may be all that is wrong, so it is told beside what they saw.
+    told = [*doubts[:1], *[each for each in doubts[1:] if each.effect == "unchecked" != doubts[0].effect][:1]]
+    return " ".join([step, *(reason.sentence() for reason in told)])

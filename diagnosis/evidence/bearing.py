@@ -40,10 +40,22 @@ class WeakDefect(Reason):
 
 
 @dataclass(frozen=True)
+class PlaceUnsure(Reason):
+    channel: str
+    effect = "note"
+    concerns = ("bearing",)
+    text = (
+        "The impacts on {channel} are clear, but not which part they come from. "
+        "Give `rpm` and `bearing`, or check them."
+    )
+
+
+@dataclass(frozen=True)
 class SuspectedDefect(Reason):
     channel: str
     hz: float
     effect = "unusual"
+    explained_by = ("bearing",)
     text = (
         "A bearing defect cannot be ruled out: {channel} has faint impacts near {hz:.1f} Hz. "
         "Record for longer, nearer the bearing and under load."
@@ -101,7 +113,9 @@ def _examine(seen: Observation, index: int, is_clearest: bool) -> Evidence:
         return Evidence(lines=lines)
     # A rate in orders is only as good as the speed.
     order = hz / shaft_hz if seen.is_speed_measured or seen.machine.rpm else None
-    reasons: list[Reason] = [] if is_clear else [WeakDefect(name)]
+    reasons: list[Reason] = (
+        [] if is_clear else [(PlaceUnsure if is_shown and chance >= SURE else WeakDefect)(name)]
+    )
     if is_clearest and order and seen.machine.bearings and not channel.fitting:
         reasons.append(AnotherBearing(order, PARTS[place]))
     if other := _lookalike(seen, hz):

@@ -70,6 +70,7 @@ class Impacts(Reason):
     channel: str
     kurtosis: float
     effect = "unusual"
+    explained_by = ("bearing", "gear", "impacts")
     text = (
         "There are impacts on {channel}, with a kurtosis of {kurtosis:.1f}, and no fault accounts for them. "
         "Listen for knocks, and check the sensor's mounting. If they are usual here, learn a baseline."
@@ -82,6 +83,7 @@ class RegularImpacts(Reason):
     hz: float
     order: float
     effect = "unusual"
+    explained_by = Impacts.explained_by
     text = (
         "Impacts repeat at {hz:.1f} Hz on {channel}, {order:.2f} times a turn, and no fault accounts for "
         "them. Give `bearing`, and `teeth` for a gearbox."

@@ -4,11 +4,12 @@ from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.encoder import Encoder
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.labels import LEVELS
+from motorfm.diagnosis.evidence.bearing import SURE
 from motorfm.diagnosis.evidence.worst import is_running
 from motorfm.diagnosis.heads.pretrained_current import CurrentHead
 from motorfm.diagnosis.measuring import GroupResult, Measurements
 from motorfm.diagnosis.prediction import Prediction, by_level
-from motorfm.diagnosis.result import ACTIONS, Finding
+from motorfm.diagnosis.result import ACTIONS, Finding, urgency
 
 
 class PretrainedHead:
@@ -49,15 +50,19 @@ def _of_vibration(result: GroupResult) -> Prediction:
         return Prediction(
             dict.fromkeys(LEVELS) | {"state": "healthy"}, by_level(max(sound, 0.5)), says_healthy=True
         )
-    worst = max(found.findings, key=_precedence)
+    first = max(found.findings, key=_precedence)
+    worst = max(
+        (f for f in found.findings if (f.fault, f.location) == (first.fault, first.location)), key=urgency
+    )
     if worst.fault == "bearing":
         chance = max(1 - sound, 0.5)
     else:
         # A rule has measured the fault. The network can only add to the chance that it is named rightly.
-        chance = 0.5 + 0.5 * max({**each.rotor, "gear": each.gear}.get(worst.fault, 0) for each in heard)
+        agreement = max({**each.rotor, "gear": each.gear}.get(worst.fault, 0) for each in heard)
+        chance = SURE + (1 - SURE) * agreement
     return Prediction(
         answer=dict(zip(LEVELS, ("faulty", worst.fault, worst.location, worst.severity), strict=True)),
-        confidence=by_level(max(chance, 1 - sound), chance, worst.confidence if worst.location else None),
+        confidence=by_level(max(chance, 1 - sound), chance, first.confidence if worst.location else None),
         action=worst.action,
     )
 

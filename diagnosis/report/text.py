@@ -3,60 +3,66 @@
 import math
 
 from motorfm.data_registry.register import place_name
-from motorfm.diagnosis.result import Diagnosis
+from motorfm.diagnosis.result import Diagnosis, Finding, Levels
 from motorfm.diagnosis.wording import named
 
 LISTED_CHANNELS = 8
+UNITS = {"rpm": "{:.0f} rpm", "hz": "{:.2f} Hz", "pct": "{:.1f} %", "db": "{:.0f} dB"}
 
 
 def as_text(diagnosis: Diagnosis) -> str:
-    confidence = diagnosis.confidence
-    answers = [
-        f"{level} {word}"
-        + (f" ({math.floor(round(100 * share, 6))} %)" if (share := confidence[level]) else "")
-        for level, word in diagnosis.answer.items()
-        if word
-    ]
     rows = [
         ("Action", f"{diagnosis.action}. {diagnosis.next_step}"),
-        ("Answer", f"{', '.join(answers) or 'none'}; status {diagnosis.status}"),
+        ("Answer", f"{_answer(diagnosis)}; status {diagnosis.status}"),
     ]
     if diagnosis.health is not None:
-        rows.append(
-            (
-                "Health",
-                f"{diagnosis.health:.2f}, {'alarm' if diagnosis.alarm else 'no alarm'} (the threshold is 1)",
-            )
-        )
+        alarm = "alarm" if diagnosis.alarm else "no alarm"
+        rows.append(("Health", f"{diagnosis.health:.2f}, {alarm} (the threshold is 1)"))
     rows += [("Change", change) for change in diagnosis.changes]
-    for finding in diagnosis.findings:
-        when = (
-            ""
-            if finding.start_s is None
-            else f", worst from {round(finding.start_s, 1):g} to {round(finding.end_s or 0, 1):g} s"
-        )
-        what = named(finding.fault, finding.location, finding.severity)
-        rows.append(("Finding", f"{what} on {finding.channel}{when}. {finding.reason}"))
-    for level in diagnosis.levels[:LISTED_CHANNELS]:
-        unit = f" {level.unit}" if level.unit else ""
-        text = f"{level.channel}: RMS {level.rms:.3g}{unit}, peak {level.peak:.3g}{unit}, "
-        text += f"crest factor {level.crest_factor:.1f}, kurtosis {level.kurtosis:.1f}"
-        rows.append(
-            (
-                "Levels",
-                text + (f", {level.velocity_rms_mm_s:.2f} mm/s RMS" if level.velocity_rms_mm_s else ""),
-            )
-        )
+    rows += [("Finding", _finding(finding)) for finding in diagnosis.findings]
+    rows += [("Levels", _levels(levels)) for levels in diagnosis.levels[:LISTED_CHANNELS]]
     if diagnosis.zone:
         rows.append(("Zone", diagnosis.zone))
     if diagnosis.measured:
-        rows.append(
-            ("Measured", ", ".join(f"{name} {value:.5g}" for name, value in diagnosis.measured.items()))
-        )
+        rows.append(("Measured", ", ".join(_measured(*each) for each in diagnosis.measured.items())))
     rows += [("Note", warning) for warning in diagnosis.warnings if warning not in diagnosis.next_step]
     place = place_name(diagnosis.source, diagnosis.asset, diagnosis.point)
     lines = [f"{place}: {diagnosis.verdict}", *(f"  {name:9}{text}" for name, text in rows)]
     return "\n".join(map(printable, lines))
+
+
+def _answer(diagnosis: Diagnosis) -> str:
+    """Beside a doubt, a chance would read as a promise."""
+    chances = diagnosis.confidence if diagnosis.status == "ok" else {}
+    levels = ", ".join(
+        f"{level} {word}"
+        + (f" ({math.floor(round(100 * chance, 6))} %)" if (chance := chances.get(level)) else "")
+        for level, word in diagnosis.answer.items()
+        if word
+    )
+    return ("" if chances else "best guess: ") + levels if levels else "none"
+
+
+def _finding(finding: Finding) -> str:
+    where = f"{named(finding.fault, finding.location, finding.severity)} on {finding.channel}"
+    if finding.start_s is not None and finding.end_s is not None:
+        where += f", worst from {round(finding.start_s, 1):g} to {round(finding.end_s, 1):g} s"
+    return f"{where}. {finding.reason}"
+
+
+def _levels(levels: Levels) -> str:
+    unit, velocity = levels.unit or "(no unit)", levels.velocity_rms_mm_s
+    text = f"{levels.channel}: RMS {levels.rms:.3g}, peak {levels.peak:.3g} {unit}, "
+    text += f"crest factor {levels.crest_factor:.1f}, kurtosis {levels.kurtosis:.1f}"
+    return text + (f", {velocity:.2f} mm/s RMS" if velocity else "")
+
+
+def _measured(name: str, value: float) -> str:
+    """A name ends in its unit, as `line_hz` does."""
+    *words, last = name.split("_")
+    if last not in UNITS:
+        return f"{name.replace('_', ' ')} {value:.4g}"
+    return f"{' '.join(words) or 'speed'} {UNITS[last].format(value)}"
 
 
 def printable(text: str) -> str:

@@ -12,6 +12,7 @@ from scipy import signal
 import motorfm
 from motorfm.data_registry.recording import Recording
 from motorfm.diagnosis.evidence.found_speed import SpeedUnknown, with_speeds_agreed
+from motorfm.diagnosis.evidence.unexplained import Impacts
 from motorfm.diagnosis.measuring import GroupResult, Measurements
 from motorfm.diagnosis.prediction import Prediction
 from motorfm.diagnosis.reasons import Reason
@@ -87,6 +88,19 @@ def test_healthy_beside_a_finding_is_doubted_and_the_finding_stands():
     assert (diagnosis.status, diagnosis.action) == ("uncertain", "plan_repair")
     assert diagnosis.verdict == "Not shown to be healthy. The signal shows unbalance."
     assert "balance it" in diagnosis.next_step
+
+
+def test_a_finding_elsewhere_in_the_recording_explains_impacts():
+    defect = Finding("bearing", "outer", "x", "Impacts repeat.", "plan_repair")
+    faulty = Prediction({"fault": "bearing", "location": "outer"}, {}, "plan_repair")
+    assert codes(concluded(faulty, Impacts("x", 9), findings=[defect], checked=["bearing"])) == []
+    assert codes(concluded(UNBALANCED, Impacts("x", 9), findings=[UNBALANCE])) == ["impacts"]
+
+
+def test_a_speed_given_in_hertz_is_told_in_the_next_step(shipped):
+    diagnosis = shipped.diagnose(recording(samples("outer"), rpm=SHAFT_HZ))
+    assert "per minute" in diagnosis.next_step
+    assert "%" not in as_text(diagnosis).splitlines()[2]
 
 
 def test_healthy_needs_something_to_have_been_checked():
