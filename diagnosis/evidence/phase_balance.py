@@ -68,6 +68,16 @@ class SmallUnbalance(Reason):
 
 
 @dataclass(frozen=True)
+class UnbalanceOrClamp(Reason):
+    percent: float
+    effect = "unexplained"
+    text = (
+        "The currents read {percent:.0f} % unbalanced, as they would if one clamp read high or low. "
+        "Move each clamp on by one phase and record again: a fault stays with its wire."
+    )
+
+
+@dataclass(frozen=True)
 class BriefUnbalance(Reason):
     percent: float
     start_s: float
@@ -107,6 +117,8 @@ def examine_balance(current: Current) -> Evidence:
     if lasting is unusual:
         hint = replace(_finding(current, at, rows), action="watch")
         return replace(found, hints=[hint], reasons=[SmallUnbalance(100 * size)])
+    if size > max(USUAL_UNBALANCE, STANDARD_ERRORS * windows.noise[at]):
+        return replace(found, reasons=[UnbalanceOrClamp(100 * size)])
     brief = [BriefUnbalance(100 * float(sizes[i]), float(current.starts_s[i])) for i in np.flatnonzero(over)]
     return replace(found, reasons=brief[:1])
 

@@ -141,7 +141,7 @@ def test_a_reversed_clamp_does_not_hide_a_short():
 def test_a_clamp_that_reads_a_third_low_is_no_fault():
     found = examined(currents() * [[1], [0.67], [1]])
     assert found.measured["current_unbalance_pct"] > 10
-    assert not found.findings
+    assert not found.findings and "Move each clamp" in said(found, "unexplained")[0]
 
 
 @pytest.mark.parametrize("mixing", [np.diag([1, 0.001, 1]), np.diag([10, 1, 1]), np.eye(3)[[0, 0, 2]]])
