@@ -70,12 +70,12 @@ class Fold:
         windows = [window for span in self.train for window in span.windows(self.window_s)]
         return [window.read() for window in windows], [window.label for window in windows]
 
-    def noisy_examples(self) -> tuple[list[Recording], list[str], FloatArray]:
+    def weighted_examples(self, is_noisy: bool) -> tuple[list[Recording], list[str], FloatArray]:
         """The examples and noisy copies as motorfm makes them, with their labels and motorfm's weights.
 
         Every class weighs the same.
         """
-        copies, recordings, labels, weights = noisy_copies(len(self.train)), [], [], []
+        copies, recordings, labels, weights = is_noisy * noisy_copies(len(self.train)), [], [], []
         windows = [window for span in self.train for window in span.windows(self.window_s)]
         sizes = Counter(window.label for window in windows)
         for window in windows:

@@ -87,7 +87,7 @@ def noise_table(title: str, tasks: Sequence[Scored], noises: Sequence[str]) -> s
         ]
         for noise in noises
     ]
-    note = "The peers train on noisy copies, as motorfm does. 20 dB is noise at 10 % of the signal's RMS."
+    note = "Every method is tested on the same samples. 20 dB is noise at 10 % of the signal's RMS."
     return comparison(f"Noise, {title}", "Noise", methods, rows, note)
 
 

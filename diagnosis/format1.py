@@ -184,7 +184,6 @@ def hertz_at(position: FloatArray) -> FloatArray:
 
 CENTRES_HZ = hertz_at(np.arange(float(BINS))).astype(np.float32)
 EDGES_HZ = hertz_at(np.arange(BINS + 1) - 0.5)
-POSITION = np.linspace(-1, 1, BINS, dtype=np.float32)
 
 
 @lru_cache(64)
@@ -390,7 +389,7 @@ def _measured_planes(found: Spectra) -> FloatArray:
     view[:, ENVELOPE_LINES, : envelopes.shape[-1]] = envelopes / 2
     depth = _floor_on_axis(_modulation(found)[:, 0], found.fine_step_hz, 2 * FLOOR_BINS)
     view[:, ENVELOPE_FLOOR, : depth.shape[-1]] = depth / 2
-    view[:, POSITION] = POSITION
+    view[:, POSITION] = np.linspace(-1, 1, BINS)
     view[:, RESOLUTION] = np.minimum(4 * found.step_hz / CENTRES_HZ, 1)
     return view
 

@@ -21,6 +21,7 @@ class Options:
     backbone: Path | None = None
     unfreeze: int = 3
     random_weights: bool = False
+    noisy_peers: bool = True  # they train on noisy copies too
     effort: float = 1  # multiplies the training steps of every reference network
     frozen_stages: int = 1  # of the residual CNN
 
@@ -62,11 +63,12 @@ class Method:
         return import_module(f"{__name__}.{self.module}")
 
 
+NOISY = ("noisy_peers",)
 PEERS = {
-    "minirocket": Method("minirocket", "MiniRocket", seeded=False, needs="aeon"),
-    "forest": Method("forest", "Forest", ("vibration",), seeded=False),
-    "spectrum": Method("spectrum", "Spectrum", ("vibration",), seeded=False),
-    "combined": Method("combined", "Combined", ("vibration",), seeded=False),
+    "minirocket": Method("minirocket", "MiniRocket", settings=NOISY, seeded=False, needs="aeon"),
+    "forest": Method("forest", "Forest", ("vibration",), NOISY, seeded=False),
+    "spectrum": Method("spectrum", "Spectrum", ("vibration",), NOISY, seeded=False),
+    "combined": Method("combined", "Combined", ("vibration",), NOISY, seeded=False),
     "sequence": Method("sequence", "Negative sequence", ("current",), seeded=False),
 }
 REFERENCES = {

@@ -8,7 +8,7 @@ from sklearn.linear_model import RidgeClassifierCV
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.folds import Fold
-from benchmarks.methods import Predictor, answers
+from benchmarks.methods import Options, Predictor, answers
 from benchmarks.methods.features import Feature, matrix
 from motorfm.data_registry.recording import FloatArray, Recording
 
@@ -24,8 +24,8 @@ def scaled(feature: Feature, recordings: Sequence[Recording], weights: FloatArra
     return lambda windows: scaler.transform(matrix(feature, windows).astype(float))
 
 
-def fit_classifier(classifier: BaseEstimator, feature: Feature, fold: Fold) -> Predictor:
-    recordings, labels, weights = fold.noisy_examples()
+def fit_classifier(classifier: BaseEstimator, feature: Feature, fold: Fold, options: Options) -> Predictor:
+    recordings, labels, weights = fold.weighted_examples(options.noisy_peers)
     features = scaled(feature, recordings, weights)
     classifier.fit(features(recordings), labels, sample_weight=weights)
     return lambda unseen: answers(classifier.predict(features(unseen)))

@@ -16,7 +16,7 @@ PENALTY = 0.03
 
 
 def fit(fold: Fold, options: Options) -> Predictor:
-    recordings, labels, weights = fold.noisy_examples()
+    recordings, labels, weights = fold.weighted_examples(options.noisy_peers)
     scalings = [scaled(feature, recordings, weights) for feature in (log_spectrum, handbook)]
 
     def features(windows: Sequence[Recording]) -> FloatArray:

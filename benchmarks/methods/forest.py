@@ -10,4 +10,4 @@ from benchmarks.methods.features import handbook
 
 def fit(fold: Fold, options: Options) -> Predictor:
     forest = RandomForestClassifier(300, random_state=0)
-    return fit_classifier(forest, handbook, fold)
+    return fit_classifier(forest, handbook, fold, options)

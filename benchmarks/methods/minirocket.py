@@ -26,4 +26,4 @@ def transform_for(windows: tuple[Span, ...]) -> Feature:
 
 def fit(fold: Fold, options: Options) -> Predictor:
     windows = fold.unlabelled or tuple(span.windows(fold.window_s)[0] for span in fold.train)
-    return fit_classifier(ridge(), transform_for(windows), fold)
+    return fit_classifier(ridge(), transform_for(windows), fold, options)

@@ -7,4 +7,4 @@ from benchmarks.methods.features import log_spectrum
 
 
 def fit(fold: Fold, options: Options) -> Predictor:
-    return fit_classifier(ridge(), log_spectrum, fold)
+    return fit_classifier(ridge(), log_spectrum, fold, options)

@@ -9,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.configs import Stored
+from motorfm.backbone.questions import DEFECTS
 from motorfm.data_registry.errors import InputError, MissingFactError
 from motorfm.data_registry.labels import LEVELS
 from motorfm.data_registry.machine import Machine
@@ -144,6 +145,12 @@ class Normal:
         channels, words = self.point.channels, self.indicators[index].words
         return f"{'+'.join(channels[self.places[index]].names)}: {words}" if len(channels) > 1 else words
 
+    def risen_defect(self, health: FloatArray) -> str | None:
+        """The place of a bearing's defect, if its lines are in alarm and those of the others are not."""
+        pairs = zip(self.indicators, health > ALARM_HEALTH, strict=True)
+        risen = {indicator.key for indicator, is_up in pairs if is_up and indicator.key in DEFECTS}
+        return risen.pop() if len(risen) == 1 else None
+
     def gains(self, excess: FloatArray, uncertainty: FloatArray, most: float) -> FloatArray:
         """The shift that each channel's bands share. Damage only raises bands, so the low ones tell it."""
         is_band, gains = self.where("is_amplitude") & ~self.where("is_line") & np.isfinite(excess), []
@@ -216,7 +223,7 @@ class BaselineHead:
             gains = zip(point.channels, worst.gains.tolist(), strict=True)
             unless_alarm += [Remounted(c.names[0], float(np.exp(gain))) for c, gain in gains if gain]
             reasons += unless_alarm
-        prediction = _with_health(self._pretrained(measured), health)
+        prediction = _with_health(self._pretrained(measured), health, normal.risen_defect(worst.health))
         reasons += prediction.reasons
         return replace(prediction, reasons=reasons, changes=changes, knows_machine=True, checked=["change"])
 
@@ -298,15 +305,16 @@ def _speed_doubts(point: Point, log_speeds: FloatArray) -> Iterator[Reason]:
         yield from (OutsideLearnedSpeeds(rpm, lowest, highest) for rpm in outside[:1])
 
 
-def _with_health(pretrained: Prediction, health: float) -> Prediction:
-    """The baseline says whether something is wrong, and the pretrained head, where it can, says what."""
+def _with_health(pretrained: Prediction, health: float, defect: str | None) -> Prediction:
+    """The baseline says whether something is wrong. The pretrained head says what, or else `defect`."""
     is_alarm = health > ALARM_HEALTH
     action: Action = "plan_repair" if health > REPAIR_HEALTH else "watch" if is_alarm else "none"
     is_sure = all(reason.effect == "note" for reason in pretrained.reasons)
     if pretrained.answer["state"] == "faulty" and (is_alarm or is_sure):
         return replace(pretrained, action=max(pretrained.action, action, key=ACTIONS.index), health=health)
+    answer = {"state": "faulty" if is_alarm else "healthy", "fault": defect and "bearing", "location": defect}
     return Prediction(
-        answer=dict.fromkeys(LEVELS) | {"state": "faulty" if is_alarm else "healthy"},
+        answer=dict.fromkeys(LEVELS) | answer,
         confidence=dict.fromkeys(LEVELS),
         action=action,
         says_healthy=not is_alarm,

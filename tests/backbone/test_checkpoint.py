@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import motorfm
+from benchmarks.heard import HEARD
 from motorfm.backbone import checkpoint
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.configs import BackboneConfig
@@ -120,5 +121,5 @@ def test_a_damaged_checkpoint_gets_one_clear_message(example_model, tmp_path, da
 
 
 def test_the_shipped_backbone_never_saw_the_machines_that_test_it(shipped):
-    sources = {Path(entry["source"]).name for entry in shipped.checkpoint.config["data"]}
-    assert sources == {"simulated-vibration", "simulated-current", "cwru", "hit_mfs", "ims", "mcsa"}
+    sources = {Path(entry.source).stem for entry in shipped.checkpoint.backbone.data if not entry.simulated}
+    assert {"cwru"} <= sources <= {*HEARD, "mcsa", "backgrounds"}

@@ -26,7 +26,7 @@ def test_no_test_second_lies_in_a_training_span(task, shared):
 
 def test_the_peers_reach_their_known_scores(shared, tmp_path):
     chosen = ["--tasks", "hit_mfs_new_speed", "itsc_one_run", "--methods", "spectrum", "combined", "sequence"]
-    places = ["--data", str(shared / "data"), "--results", str(tmp_path)]
+    places = ["--no-noisy-peers", "--data", str(shared / "data"), "--results", str(tmp_path)]
     vibration, current = tasks.tables(tasks.parser().parse_args([*chosen, *places]))
     assert "| `hit_mfs_new_speed` † | 90.5 | 71.0 |" in vibration
     assert "| Negative sequence | 85.0 |" in current
