@@ -1,7 +1,7 @@
 """The burden of proof: what a head's prediction may claim, given the evidence and the zone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from motorfm.diagnosis.evidence.worst import is_running
 from motorfm.diagnosis.evidence.zones import ZONE_ACTIONS, NoZone, zone_of
@@ -39,13 +39,15 @@ class NothingChecked(Reason):
 def conclude(measured: Measurements, prediction: Prediction, model: str, sha256: str) -> Diagnosis:
     recording, found = measured.recording, measured.evidence
     if not any(is_running(each.evidence) for each in measured.groups):
-        blank = dict.fromkeys(prediction.answer)
-        prediction = Prediction(blank, dict(blank), health=prediction.health, changes=prediction.changes)
+        prediction = replace(_without_answer(prediction), action="none", reasons=(), checked=(), measured={})
     reasons: list[Reason] = [*map(BadSignal, recording.doubts), *found.reasons, *prediction.reasons]
     proof = Proof.of(measured, reasons)
     findings = proof.findings(found.findings)
     checked = list(dict.fromkeys([*prediction.checked, *found.checked, *(each.fault for each in findings)]))
     reasons = [reason for reason in reasons if not proof.settles(reason, findings)]
+    if prediction.knows_machine and prediction.health is None and prediction.action != "none":
+        # A fault that was taught, under any name, explains what a finding would.
+        reasons = [reason for reason in reasons if not reason.explained_by]
     reasons += _disagreements(prediction, found.checked, findings)
     if not checked and all(reason.effect == "note" for reason in reasons):
         reasons.append(NothingChecked())
@@ -69,6 +71,8 @@ def conclude(measured: Measurements, prediction: Prediction, model: str, sha256:
         "none" if status == "ok" else "watch" if "unusual" in effects else "measure_again",
     ]
     action, most = max(calls, key=ACTIONS.index), 1 if status == "ok" else DOUBTED_CONFIDENCE
+    if prediction.says_healthy and "unusual" in effects:
+        prediction = _without_answer(prediction)
     machine = recording.machine
     return Diagnosis(
         source=recording.source,
@@ -96,6 +100,13 @@ def conclude(measured: Measurements, prediction: Prediction, model: str, sha256:
         changes=list(prediction.changes),
         machine=machine,
         traces=list(found.traces),
+    )
+
+
+def _without_answer(prediction: Prediction) -> Prediction:
+    levels = prediction.answer
+    return replace(
+        prediction, answer=dict.fromkeys(levels), confidence=dict.fromkeys(levels), says_healthy=False
     )
 
 

@@ -28,6 +28,10 @@ REPAIRS = {
     "current_unbalance": "Measure the supply voltages, then test the winding and its connections.",
     "broken_bar": "Avoid heavy starts, and plan to inspect the rotor.",
 }
+NO_ANSWER = {
+    "no_machine": "No running machine was heard",
+    "unusual": "Not shown to be healthy: something large is unexplained",
+}
 STEPS: dict[Action, str] = {
     "none": "Nothing to do. Measure again at the usual interval.",
     "watch": "Measure again soon, and watch whether it grows.",
@@ -54,7 +58,9 @@ def verdict_sentence(
     fault, state = answer.get("fault"), answer.get("state")
     what = named(fault or "faulty", answer.get("location"), answer.get("severity"))
     if not any(answer.values()) and prediction.health is None:
-        said = "No running machine was heard" if "no_machine" in effects else "No answer can be given"
+        said = next(
+            (words for effect, words in NO_ANSWER.items() if effect in effects), "No answer can be given"
+        )
     elif prediction.health is not None:
         same = "It runs as in its baseline" if status == "ok" else "No rise over its baseline could be shown"
         said = "It has changed since its baseline" if prediction.health > 1 else same
@@ -62,8 +68,7 @@ def verdict_sentence(
     elif prediction.says_healthy and status == "ok":
         said = "Healthy" + (f" (checked for {', '.join(map(named, checked))})" if checked else "")
     elif prediction.says_healthy:
-        is_large = "unusual" in effects and not findings
-        said = "Not shown to be healthy" + ": something large is unexplained" * is_large
+        said = "Not shown to be healthy"
     elif fault or state:
         said = f"Possibly {what}" if status != "ok" else f"Faulty: {what}" if fault else "Faulty"
     else:

@@ -54,7 +54,7 @@ class PlaceUnsure(Reason):
 class SuspectedDefect(Reason):
     channel: str
     hz: float
-    effect = "unusual"
+    effect = "unchecked"
     explained_by = ("bearing",)
     text = (
         "A bearing defect cannot be ruled out: {channel} has faint impacts near {hz:.1f} Hz. "
@@ -78,7 +78,7 @@ class AnotherBearing(Reason):
 class DefectOrNot(Reason):
     hz: float
     other: str
-    effect = "note"
+    effect = "unchecked"
     concerns = ("bearing",)
     text = (
         "The impacts at {hz:.1f} Hz could be a bearing's defect or {other}. "
@@ -119,6 +119,8 @@ def _examine(seen: Observation, index: int, is_clearest: bool) -> Evidence:
     if is_clearest and order and seen.machine.bearings and not channel.fitting:
         reasons.append(AnotherBearing(order, PARTS[place]))
     if other := _lookalike(seen, hz):
+        if not channel.fitting:
+            return Evidence(reasons=[DefectOrNot(hz, other)])
         reasons.append(DefectOrNot(hz, other))
     finding = Finding(
         "bearing",

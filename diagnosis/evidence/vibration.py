@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS, bearing_gaps, turns, why_unheard
+from motorfm.diagnosis.evidence.audibility import bearing_gaps, why_unheard
 from motorfm.diagnosis.evidence.bearing import examine_bearings
 from motorfm.diagnosis.evidence.common_faults import with_common_faults
 from motorfm.diagnosis.evidence.cross_talk import strongest_channel
@@ -25,7 +25,7 @@ def examine(seen: Observation) -> Evidence:
         Evidence(reasons=[unheard, *gaps] if unheard else gaps),
         examine_found_speed(seen),
         examine_speed(seen),
-        _if_supported(seen, examine_bearings(seen)),
+        _only_if_clear(examine_bearings(seen)) if gaps else examine_bearings(seen),
         examine_gears(seen),
         examine_rotor(seen),
     )
@@ -35,7 +35,6 @@ def examine(seen: Observation) -> Evidence:
     return replace(found, reasons=[*found.reasons, *unexplained(seen, found)])
 
 
-def _if_supported(seen: Observation, bearings: Evidence) -> Evidence:
-    """A snapshot of a few turns supports no faint sign of a defect. Its levels and impacts speak for it."""
-    is_clear = any(finding.action != "watch" for finding in bearings.findings)
-    return bearings if is_clear or turns(seen) >= FEWEST_TURNS else Evidence()
+def _only_if_clear(bearings: Evidence) -> Evidence:
+    """A few turns or a narrow band support no doubtful sign of a defect. The levels still speak."""
+    return Evidence() if bearings.reasons else bearings

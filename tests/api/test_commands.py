@@ -30,7 +30,7 @@ def objects(out):
 def test_a_person_reads_the_verdict_first(run, example):
     status, out, _ = run("diagnose", example / "new/inner.wav", *FACTS)
     assert status == 0
-    assert out.splitlines()[0].endswith("inner.wav: Faulty: bearing defect (inner race).")
+    assert out.splitlines()[0].endswith("inner.wav: Faulty: bearing defect (inner race, advanced).")
 
 
 def test_a_failed_row_keeps_its_place_and_the_others_run(run, example):

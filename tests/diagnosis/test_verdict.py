@@ -162,6 +162,7 @@ def knocks(times):
 def test_something_large_is_never_left_at_nothing_to_do(shipped, added, unit):
     diagnosis = shipped.diagnose(recording(SOUND + added, unit=unit, quantity="acceleration"))
     assert diagnosis.action in ("watch", *REPAIRS)
+    assert diagnosis.answer["state"] != "healthy"
 
 
 def test_regular_impacts_that_the_network_misses_are_still_told(shipped, monkeypatch):
