@@ -1,6 +1,7 @@
 """A stretch measured at a steady speed: as it is, or resampled along its speed curve."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
@@ -18,23 +19,25 @@ from motorfm.backbone.measurements.spectra import (
 from motorfm.backbone.measurements.stretches import Stretch, measure_stretch
 from motorfm.backbone.measurements.tracking import TOP_HZ, is_hum, track_speed
 from motorfm.backbone.measurements.windows import SHORTEST_S
-from motorfm.data_registry.groups import ChannelGroup
+from motorfm.data_registry.groups import ChannelGroup, FloatArray
 from motorfm.data_registry.machine import Machine
 
 # Well below a stretch's top speed a machine is too quiet to add anything, and resampling costs it its band.
 USABLE_SPEED = 0.4
 # A shaft that is never this many turns from a steady one blurs no line.
 STEADY_TURNS = 0.01
-# Seconds at the usual pace: the least that can be tracked, the pieces that are compared, and a first try.
-SHORTEST_TRACKED_S, PIECE_S, TRIAL_S = 0.5, 0.5, 1.5
-# A piece's lines are what stands this far over the mean logarithm of the floor, if there is this much of it.
+# Seconds at the usual pace: the least that can be tracked, the ends that are compared, and a first try.
+SHORTEST_TRACKED_S, END_S, TRIAL_S = 0.5, 0.5, 1.5
+# An end's lines are what stands this far over the mean logarithm of the floor, if there is this much of it.
 LINE_HEIGHT, LEAST_LINES = 2.3, 3
-# The cosine between the lines of two pieces. Most real machines reach 0.8 when steady, and 0.6 over a step.
-SAME_LINES = 0.7
+# The cosine between the lines of the ends. Real machines reach 0.65 when steady, and 0.3 over a step.
+SAME_LINES = 0.5
 # A line of the whole stretch is sure from this ratio to its floor. Impacts lift a band's kurtosis above this.
 SURE_RATIO, IMPULSIVE = 20, 4.5
 # A machine that keeps this share of its RMS is not starting or stopping.
 STILL_RUNNING = 0.8
+# A higher line leaves its bin by the shaft's flutter alone.
+COMPARED_HZ = 400
 # A lower line stays sharp on a ramp.
 BLURRED_FROM_HZ = 70
 
@@ -72,7 +75,7 @@ def curve_from_signal(stretch: Stretch, sample_rate: float) -> SpeedCurve | None
     if is_sharp and stretch.spectra.windows == 1:
         return None
     # A longer stretch may be sharp from a steady part, and still hold a start or a step.
-    has_lines, are_same = _compare_pieces(stretch, sample_rate)
+    has_lines, are_same = _compare_ends(stretch, sample_rate)
     if is_sharp and (are_same or not has_lines):
         return None
     # Where no line moves, little suggests a change, so a short part must show one first.
@@ -107,19 +110,24 @@ def _has_sharp_lines(spectra: Spectra) -> tuple[bool, bool]:
     return PLAIN in rows, ALL_BANDS in rows
 
 
-def _compare_pieces(stretch: Stretch, sample_rate: float) -> tuple[bool, bool]:
-    """Whether its start, middle or end holds lines, and whether all hold the same."""
-    total, pace = stretch.samples.shape[1], stretch.spectra.pace
-    length = fft.prev_fast_len(min(round(PIECE_S * pace * sample_rate), total // 2), real=True)
-    starts = (0, (total - length) // 2, total - length) if total > 5 * length else (0, total - length)
-    pieces = np.stack([stretch.samples[:, start : start + length] for start in starts])
-    pieces -= pieces.mean(-1, keepdims=True)
-    pieces *= taper(length, 1) / np.maximum(stretch.spectra.rms[:, None], np.float32(1e-30))
+def _compare_ends(stretch: Stretch, sample_rate: float) -> tuple[bool, bool]:
+    """Whether its start or its end holds lines, and whether both hold the same."""
+    samples, pace = stretch.samples, stretch.spectra.pace
+    length = fft.prev_fast_len(min(round(END_S * pace * sample_rate), samples.shape[1] // 2), real=True)
     step_hz = sample_rate / length
-    bins = int(min(TOP_HZ / pace, USABLE_SHARE * sample_rate) / step_hz) // FLOOR_BINS * FLOOR_BINS
-    logs = 2 * np.log(np.abs(fft.rfft(pieces, overwrite_x=True)[..., :bins]) + np.float32(1e-6))
+    bins = int(min(COMPARED_HZ / pace, USABLE_SHARE * sample_rate) / step_hz) // FLOOR_BINS * FLOOR_BINS
+    ends = np.stack([samples[:, :length], samples[:, -length:]])
+    ends *= taper(length, 1)
+    sizes = np.abs(fft.rfft(ends, overwrite_x=True)[..., :bins])
+    # An offset reaches only the first two bins under this taper.
+    sizes[..., :2] = sizes[..., 2:4]
+    logs = 2 * np.log(sizes + np.float32(1e-30))
     heights = np.maximum(logs - block_means(logs, FLOOR_BINS).repeat(FLOOR_BINS, -1) - LINE_HEIGHT, 0)
-    heights *= ~is_hum(np.arange(bins) * step_hz, 1.6 * step_hz)
-    products = np.einsum("pcb,qcb->pq", heights, heights) / heights.shape[1]
-    own = products.diagonal()
-    return bool(own.max() > LEAST_LINES), bool((products > SAME_LINES * np.sqrt(np.outer(own, own))).all())
+    first, last = (heights * _beside_hum(bins, step_hz)).reshape(2, -1)
+    own = float(first @ first), float(last @ last)
+    return max(own) > LEAST_LINES * len(samples), float(first @ last) > SAME_LINES * (own[0] * own[1]) ** 0.5
+
+
+@lru_cache(8)
+def _beside_hum(bins: int, step_hz: float) -> FloatArray:
+    return np.float32(1) * ~is_hum(np.arange(bins) * step_hz, 1.6 * step_hz)

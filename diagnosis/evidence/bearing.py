@@ -90,12 +90,13 @@ def examine_bearings(seen: Observation) -> Evidence:
     channels = seen.detection.channels
     # One defect is heard on every channel, and the one that hears it best has the say on its place.
     clearest = min(channels, key=lambda channel: channel.bearing["sound"])
-    found = [_examine(seen, index, channel is clearest) for index, channel in enumerate(channels)]
+    found = [_examine(seen, index, clearest) for index, channel in enumerate(channels)]
     return combined(Evidence(checked=["bearing"]), *found)
 
 
-def _examine(seen: Observation, index: int, is_clearest: bool) -> Evidence:
+def _examine(seen: Observation, index: int, clearest: ChannelDetection) -> Evidence:
     channel, name = seen.detection.channels[index], seen.group.names[index]
+    is_clearest = channel is clearest
     place, chance, shaft_hz = channel.place, 1 - channel.bearing["sound"], seen.shaft_hz
     envelopes, step_hz = seen.spectra.ratios[index, ENVELOPES], seen.spectra.fine_step_hz
     if chance <= 0.5:
@@ -109,13 +110,12 @@ def _examine(seen: Observation, index: int, is_clearest: bool) -> Evidence:
     lines = marked(_comb(place, hz, shaft_hz, channel.fitting), name, "envelope", ratios, step_hz)
     is_shown = any(line.found_hz for line in lines[: len(HARMONICS)])
     is_clear = is_shown and channel.bearing[place] >= SURE
-    if not (is_clear or is_clearest):
+    if not (is_clear or place == clearest.place):
         return Evidence(lines=lines)
     # A rate in orders is only as good as the speed.
     order = hz / shaft_hz if seen.is_speed_measured or seen.machine.rpm else None
-    reasons: list[Reason] = (
-        [] if is_clear else [(PlaceUnsure if is_shown and chance >= SURE else WeakDefect)(name)]
-    )
+    doubt = PlaceUnsure if is_shown and chance >= SURE else WeakDefect
+    reasons: list[Reason] = [doubt(name)] if is_clearest and not is_clear else []
     if is_clearest and order and seen.machine.bearings and not channel.fitting:
         reasons.append(AnotherBearing(order, PARTS[place]))
     if other := _lookalike(seen, hz):

@@ -3,7 +3,7 @@
 All but the first are told by their size alone, so they need a physical unit.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import CLEAR_RATIO, ROTOR_FAULTS
 from motorfm.diagnosis.evidence.unexplained import HIGH_ACCELERATION, HIGH_KURTOSIS
 from motorfm.diagnosis.evidence.zones import large_mm_s
+from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.result import Action, Evidence, Finding, combined
 
 HARMONICS = np.arange(1, 11)
 # A run has this many of them, each of at least this share of the tallest in velocity.
-RUN, OF_THE_TALLEST = 6, 0.15
+RUN, OF_THE_TALLEST = 6, 0.25
 # With no unit, it holds this share of the signal's RMS.
 LEADING_SHARE = 0.8
 # Of the velocity at which a machine leaves zone B. From there, a line that no sound machine has is told.
@@ -28,6 +29,15 @@ NOTABLE = 0.5
 WHIRL_ORDERS = (0.38, 0.49)
 # Noise is broadband if the floor above this frequency holds this share of all power.
 HISS_FROM_HZ, HISS_SHARE = 1000, 0.6
+
+
+@dataclass(frozen=True)
+class NoiseOfManyCauses(Reason):
+    effect = "note"
+    concerns = ("broadband_noise",)
+    text = (
+        "Lubricate the bearing and measure again. If the noise stays, check a pump's suction, or the bearing."
+    )
 
 
 def with_common_faults(seen: Observation, found: Evidence) -> Evidence:
@@ -118,7 +128,10 @@ def _hiss(seen: Observation) -> Evidence:
         f"Noise above {HISS_FROM_HZ} Hz is high, at {spectra.rms[row] * share**0.5:.0f} m/s² RMS, with no "
         "rhythm: poor lubrication or a worn bearing, or in a pump cavitation."
     )
-    return Evidence(findings=[Finding("broadband_noise", None, seen.group.names[row], reason, "watch")])
+    return Evidence(
+        findings=[Finding("broadband_noise", None, seen.group.names[row], reason, "watch")],
+        reasons=[NoiseOfManyCauses()],
+    )
 
 
 def _notable_line(seen: Observation, low_hz: float, high_hz: float) -> tuple[int, float, float] | None:

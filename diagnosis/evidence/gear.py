@@ -32,7 +32,7 @@ OVER_USUAL, OVER_NEXT = 8, 3
 # With no teeth given, a knocking shaft is looked for down to this share of the stated one's speed.
 SLOWEST_SHAFT = 0.1
 # A gear has more teeth than most fans have blades. Its mesh holds this share of the RMS.
-FEWEST_TEETH, MESH_SHARE = 11, 0.05
+FEWEST_TEETH, MESH_SHARE = 11, 0.2
 # By whether it is taken for a tooth's, and whether the teeth were given.
 KNOCK_ENDINGS = {
     (True, True): ", as a damaged tooth's does.",
@@ -96,36 +96,28 @@ def examine_gears(seen: Observation) -> Evidence:
 
 
 def without_gear_lines(seen: Observation, found: Evidence) -> Evidence:
-    """`found` less any bearing defect whose rate is a multiple of a driven or a knocking shaft's.
+    """`found` less any bearing defect whose rate is a multiple of a driven or a faulty gear's.
 
     Every mesh and each of its sidebands is such a multiple. A bearing slips, and so keeps no such step.
     """
-    if not seen.machine.teeth and all(each.fault != "gear" for each in found.findings):
+    defects = [finding for finding in found.findings if finding.fault == "bearing"]
+    if not defects:
         return found
-    orders = shaft_orders(seen.machine.teeth)
-    rates = {at: order * seen.shaft_hz for at, order in enumerate(orders, 1) if at > 1}
-    knocks = {
-        each.shaft or 0: each.rate_hz for each in found.findings if each.fault == "gear" and each.rate_hz
-    }
-    findings, reasons = [], list(found.reasons)
-    for finding in found.findings:
-        hz = finding.rate_hz if finding.fault == "bearing" else None
-        in_step = [
-            at for at, rate in (rates | knocks).items() if hz and _keeps_step(seen, finding.channel, hz, rate)
-        ]
-        if not in_step:
-            findings.append(finding)
-        elif hz and not knocks:
-            reasons.append(GearOrBearing(hz, in_step[0]))
-    return replace(found, findings=findings, reasons=reasons)
+    faulty = {each.shaft for each in found.findings if each.fault == "gear" and each.shaft}
+    orders = enumerate(shaft_orders(seen.machine.teeth), 1)
+    rates = {shaft: order * seen.shaft_hz for shaft, order in orders if shaft > 1 or shaft in faulty}
+    in_step = {each: shaft for each in defects for shaft, hz in rates.items() if _keeps_step(seen, each, hz)}
+    # A true defect strikes hardest once a turn of the shaft or the cage, which is no second fault.
+    explained = "impacts" if len(in_step) < len(defects) else None
+    findings = [each for each in found.findings if each not in in_step and each.fault != explained]
+    doubts = [GearOrBearing(each.rate_hz or 0, shaft) for each, shaft in in_step.items() if not faulty]
+    return replace(found, findings=findings, reasons=[*found.reasons, *doubts[:1]])
 
 
-def _keeps_step(seen: Observation, channel: str, hz: float, shaft_hz: float) -> bool:
-    """Whether the envelope's tallest lines near `hz` and twice that both lie on multiples of `shaft_hz`."""
-    step_hz, envelope = (
-        seen.spectra.fine_step_hz,
-        seen.spectra.ratios[seen.group.names.index(channel), ENVELOPES].max(0),
-    )
+def _keeps_step(seen: Observation, defect: Finding, shaft_hz: float) -> bool:
+    """Whether the envelope's tallest lines near its rate and twice that lie on multiples of `shaft_hz`."""
+    hz, step_hz = defect.rate_hz or 0, seen.spectra.fine_step_hz
+    envelope = seen.spectra.ratios[seen.group.names.index(defect.channel), ENVELOPES].max(0)
     for harmonic in (1, 2):
         near = np.arange(
             round(0.996 * harmonic * hz / step_hz) - 1, round(1.004 * harmonic * hz / step_hz) + 2
@@ -195,9 +187,10 @@ def _knock_evidence(seen: Observation, row: int, knock: Knock, shafts_hz: FloatA
         f"{KNOCK_ENDINGS[is_tooth, bool(teeth)]}"
     )
     expected = [(f"impacts {n}×", n * knock.hz, n * knock.hz) for n in (1, 2, 3)]
+    is_proven = is_tooth and teeth and seen.is_speed_measured
     finding = _finding(seen, "gear" if is_tooth else "impacts", channel, reason, knock.hz, shaft)
     return Evidence(
-        findings=[replace(finding, action="plan_repair") if is_tooth and seen.is_speed_measured else finding],
+        findings=[replace(finding, action="plan_repair") if is_proven else finding],
         lines=marked(expected, channel, "envelope", spectra.ratios[row, ALL_BANDS], spectra.fine_step_hz),
     )
 

@@ -170,7 +170,8 @@ def test_a_damaged_tooth_is_named_on_a_ramp(shipped):
 
 
 def test_without_teeth_impacts_once_a_turn_are_still_reported(shipped):
-    assert faults(diagnose(shipped, gearbox(STEADY) + 8 * knocks(STEADY, 1))) == [("gear", 1)]
+    pinion = diagnose(shipped, gearbox(STEADY) + 8 * knocks(STEADY, 1))
+    assert (faults(pinion), pinion.action) == ([("gear", 1)], "watch")
     assert faults(diagnose(shipped, gearbox(STEADY) + 8 * knocks(STEADY, ORDERS[1]))) == [("gear", None)]
     assert faults(diagnose(shipped, motor(STEADY) + 8 * knocks(STEADY, 1))) == [("impacts", 1)]
 
