@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from motorfm.diagnosis.evidence.cross_talk import SAME_RATE
 from motorfm.diagnosis.measuring import Measurements
 from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.result import ACTIONS, Action, Finding, urgency
@@ -49,7 +50,20 @@ class Proof:
             for each in found
             if (each.fault, each.location) in self.proven or each.fault not in dict(self.proven)
         ]
-        first: dict[object, Finding] = {}
+        kept: list[Finding] = []
         for finding in sorted(held, key=urgency, reverse=True):
-            first.setdefault((finding.fault, finding.location, finding.shaft), finding)
-        return list(first.values())
+            if not any(_is_same(finding, earlier) for earlier in kept):
+                kept.append(finding)
+        return kept
+
+
+def _is_same(one: Finding, other: Finding) -> bool:
+    """One set of lines supports one fault, wherever two stretches or channels place it."""
+    if (
+        one.fault == other.fault == "bearing"
+        and one.rate_hz
+        and other.rate_hz
+        and abs(one.rate_hz / other.rate_hz - 1) < SAME_RATE
+    ):
+        return True
+    return (one.fault, one.location, one.shaft) == (other.fault, other.location, other.shaft)

@@ -22,8 +22,11 @@ TRIED_FACTORS = np.linspace(0.992, 1.008, 17)
 # A cage turns at about this share of the shaft's speed, so each rolling element passes the outer race
 # that often in a turn, and the inner race the rest.
 CAGE_ORDER = 0.4
-# An answer with less chance than this is not to be acted on.
-SURE = 0.8
+# A defect with less chance than this, or a place with a smaller share of that chance, is not to be acted on.
+SURE, SURE_PLACE = 0.8, 0.7
+# Sound bearings tick, and were found to reach 17 dB in the envelope. Nearly all race defects pass 20. The
+# network's chance leans on a defect's size, so it is modest about a small one even with such lines.
+LOUD_DB, LOUD_HARMONIC_DB, CHANCE_IF_LOUD = 18, 14, 0.9
 # Vanes do not slip, so only the error of the speed parts them from their multiple of it.
 VANE_TOLERANCE = 0.003
 
@@ -109,7 +112,10 @@ def _examine(seen: Observation, index: int, clearest: ChannelDetection) -> Evide
     hz, ratios = _exact(channel.rates_hz[place], envelopes, step_hz)
     lines = marked(_comb(place, hz, shaft_hz, channel.fitting), name, "envelope", ratios, step_hz)
     is_shown = any(line.found_hz for line in lines[: len(HARMONICS)])
-    is_clear = is_shown and channel.bearing[place] >= SURE
+    place_share = channel.bearing[place] / chance
+    if len(lines) > 1 and lines[0].height_db >= LOUD_DB and lines[1].height_db >= LOUD_HARMONIC_DB:
+        chance = max(chance, CHANCE_IF_LOUD)
+    is_clear = is_shown and chance >= SURE and place_share >= SURE_PLACE
     if not (is_clear or place == clearest.place):
         return Evidence(lines=lines)
     # A rate in orders is only as good as the speed.
@@ -128,7 +134,7 @@ def _examine(seen: Observation, index: int, clearest: ChannelDetection) -> Evide
         name,
         _shown(channel, hz, order, lines),
         "plan_repair" if is_clear else "watch",
-        confidence=round(channel.bearing[place], 4),
+        confidence=round(chance * place_share, 4),
         rate_hz=round(hz, 2),
         order=order and round(order, 3),
     )

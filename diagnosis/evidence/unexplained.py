@@ -9,6 +9,7 @@ from motorfm.backbone.measurements.gears import shaft_orders
 from motorfm.backbone.measurements.levels import FIRST_CLEAN_BIN
 from motorfm.backbone.measurements.spectra import ENVELOPES, LINE_POWER, PLAIN
 from motorfm.diagnosis.evidence.audibility import is_supply
+from motorfm.diagnosis.evidence.bearing import LOUD_DB, LOUD_HARMONIC_DB
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import LARGE_SHARE
 from motorfm.diagnosis.evidence.zones import large_mm_s
@@ -21,8 +22,9 @@ HIGH_ACCELERATION = 10.0
 HIGH_KURTOSIS = 5.0
 # With no unit, only lines up to this order are held against a machine. Gears and vanes lead above it.
 ROTOR_ORDERS = 3.3
-# Sound bearings tick, and were found to reach 17 dB in the envelope. Nearly all race defects pass 20.
-LOUD_TICKS, THEIR_HARMONIC = 10**1.8, 10**1.4
+LOUD_TICKS, THEIR_HARMONIC = 10 ** (LOUD_DB / 10), 10 ** (LOUD_HARMONIC_DB / 10)
+# Gears and belts with teeth keep step with the shaft, as at a half or a third of its speed. Bearings slip.
+IN_STEP = (1 / 2, 1 / 3)
 # In turns of the shaft: where defects repeat, with room for a speed that is wrong by half.
 TICKING_ORDERS = (1.3, 20)
 BESIDE = np.arange(-2, 3)
@@ -116,9 +118,9 @@ def _regular_impacts(seen: Observation) -> Iterator[Reason]:
         return
     own, harmonic = (ratios.take(n * bins[:, None] + BESIDE, mode="clip").max(1) for n in (1, 2))
     hz = bins * step_hz
-    shafts_hz = seen.shaft_hz * np.array(shaft_orders(seen.machine.teeth))
+    shafts_hz = seen.shaft_hz * np.array([*shaft_orders(seen.machine.teeth), *IN_STEP])
     misses = abs(hz[:, None] - shafts_hz * np.rint(hz[:, None] / shafts_hz)).min(1)
-    is_explained = (misses < 1.5 * step_hz + 0.002 * hz) | is_supply(hz, None, step_hz, seen.machine)
+    is_explained = (misses < step_hz + 0.001 * hz) | is_supply(hz, None, step_hz, seen.machine)
     heights = own * ((own == ratios[bins]) & (harmonic > THEIR_HARMONIC) & ~is_explained)
     if heights.any():
         at = heights.argmax()

@@ -55,7 +55,7 @@ def _of_vibration(result: GroupResult) -> Prediction:
         (f for f in found.findings if (f.fault, f.location) == (first.fault, first.location)), key=urgency
     )
     if worst.fault == "bearing":
-        chance = max(1 - sound, 0.5)
+        chance = max(1 - sound, first.confidence or 0.5)
     else:
         # A rule has measured the fault. The network can only add to the chance that it is named rightly.
         agreement = max({**each.rotor, "gear": each.gear}.get(worst.fault, 0) for each in heard)

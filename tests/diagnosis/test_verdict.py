@@ -103,6 +103,13 @@ def test_a_speed_given_in_hertz_is_told_in_the_next_step(shipped):
     assert "%" not in as_text(diagnosis).splitlines()[2]
 
 
+@pytest.mark.parametrize(("hz", "places"), [(107.5, ["outer"]), (162, ["outer", "inner"])])
+def test_one_rate_is_one_defect(hz, places):
+    outer = Finding("bearing", "outer", "x", "", "plan_repair", confidence=0.9, rate_hz=107)
+    inner = replace(outer, location="inner", channel="y", confidence=0.8, rate_hz=hz)
+    assert [finding.location for finding in concluded(HEALTHY, findings=[inner, outer]).findings] == places
+
+
 def test_healthy_needs_something_to_have_been_checked():
     diagnosis = concluded(HEALTHY, checked=())
     assert (diagnosis.action, codes(diagnosis)) == ("measure_again", ["nothing_checked"])
