@@ -31,14 +31,9 @@ def use(url: str, token: str) -> None:
 
     for path in ("/", "/static/page.js", "/docs", "/metrics"):
         ask(path)
-    facts = json.loads(ask("/example/facts"))
-    parts = {f'"{name}"': str(value).encode() for name, value in facts.items()}
-    parts['"file"; filename="example.wav"'] = ask("/example/recording.wav")
     edge = secrets.token_hex()
-    form = b"".join(
-        f"--{edge}\r\nContent-Disposition: form-data; name={name}\r\n\r\n".encode() + value + b"\r\n"
-        for name, value in parts.items()
-    )
+    heading = f'--{edge}\r\nContent-Disposition: form-data; name="file"; filename="example.wav"\r\n\r\n'
+    form = heading.encode() + ask("/example.wav") + b"\r\n"
     upload = form + f"--{edge}--\r\n".encode(), f"multipart/form-data; boundary={edge}"
     diagnosis = json.loads(ask("/v1/diagnose", *upload))
     assert diagnosis["answer"]["location"] == "outer", diagnosis

@@ -54,6 +54,7 @@ def _as_utf8(data: bytearray) -> bytearray:
 
 def text_contents(data: bytearray, max_samples: int | None, notes: Sequence[str] = ()) -> Contents:
     """`data` is UTF-8. `notes` are lines from elsewhere in the file that may hold settings."""
+    _refuse_a_list(data)
     data, labels = without_labels(data)
     layout = find_layout(data)
     if len(layout.numbers) > MOST_CHANNELS and data.strip().count(b"\n") < MOST_CHANNEL_ROWS:
@@ -91,6 +92,19 @@ def text_contents(data: bytearray, max_samples: int | None, notes: Sequence[str]
         if at not in columns and _holds_numbers([cells[at] for cells in rows], layout)
     ]
     return replace(contents, warnings=[*contents.warnings, *warnings])
+
+
+def _refuse_a_list(data: bytearray) -> None:
+    """A recording may have a column for its file or its machine too, but has one name in all of its rows."""
+    rows = [re.split(r"[,;\t]", line.lower()) for _, line in islice(lines_from(data, 0), SETTINGS_ROWS)]
+    for first, row in enumerate(rows[:5], 1):
+        for at in (at for at, cell in enumerate(row) if cell.strip('" \ufeff') in ("file", "asset")):
+            names = [cells[at] for cells in rows[first:] if len(cells) >= len(row)]
+            is_text = names and all(re.search(r"[^\W\de]", name) for name in names)
+            if is_text and (len(set(names)) > 1 or len(rows) < SETTINGS_ROWS):
+                raise InputError(
+                    "It is a list of recordings or machines, not a recording. Give it as a manifest or a register."
+                )
 
 
 def _within_range(column: Column) -> tuple[Column, int]:

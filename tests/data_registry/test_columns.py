@@ -164,3 +164,16 @@ def test_a_scale_that_no_sensor_has_is_bad_input(noise):
 def test_an_option_that_is_given_twice_is_not_settled_by_its_order(capsys):
     assert main(["inspect", "a.wav", "--rpm", "1480", "--rpm", "1780"]) == 2
     assert "1480 and as 1780" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("text", ["file,rpm\na.wav,1480\nb.wav,1490\n", "Plant 2\nAsset;Point\nFan 1;DE\n"])
+def test_a_manifest_or_a_register_is_refused_as_one(read_text, text):
+    with pytest.raises(InputError, match="list of recordings or machines"):
+        read_text(text, sample_rate=1000)
+
+
+@pytest.mark.parametrize(
+    ("above", "row"), [("asset,x,y,z", "Fan 1,{},{},{}"), ("File,a.csv\nx,y,z", "{},{},{}")]
+)
+def test_a_recording_may_name_its_machine_or_its_file(read_text, noise, above, row):
+    assert read_text(f"{above}\n{rows_of(noise, row)}", sample_rate=1000).groups[0].names == ("x", "y", "z")
