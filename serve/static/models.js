@@ -1,7 +1,7 @@
 // The list of models, and what the chosen one knows.
 
 import { byId } from "./dom.js";
-import { offerChoices } from "./fields.js";
+import { dropDemandsOfModel, offerChoices } from "./fields.js";
 
 const KINDS = { backbone: "any machine", finetuned: "fine-tuned", baseline: "baseline" };
 const MOST_NAMES = 6;
@@ -12,12 +12,17 @@ export function showModels(served) {
   const chosen = list.value;
   models = served;
   const options = models.map(({ name, kind }) => {
-    const option = new Option(`${name} (${KINDS[kind] ?? "damaged"})`, name, false, name === chosen);
+    const isChosen = Boolean(kind) && name === chosen;
+    const option = new Option(`${name} (${KINDS[kind] ?? "damaged"})`, name, false, isChosen);
     return Object.assign(option, { disabled: !kind });
   });
   list.replaceChildren(...options);
   byId("model-field").hidden = models.length < 2;
   describeModel();
+  if (chosen && list.value !== chosen) {
+    dropDemandsOfModel();
+    throw { detail: `The model ${chosen} is no longer on offer. Choose another, then press Diagnose.` };
+  }
 }
 
 export function describeModel() {

@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
+from unittest import mock
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -301,13 +302,20 @@ def test_models_say_what_they_know_and_ask_only_for_what_they_need(page, visit, 
     expect(report(page)).to_contain_text("model route")
     expect(page.locator("#model-about")).to_contain_text("damaged, so an earlier one answers")
 
+    shutil.rmtree(models / "route")
+    with mock.patch("motorfm.serve.catalog.GRACE_S", 0):
+        press(page, "Diagnose")
+        expect(page.get_by_role("alert")).to_contain_text("The model route is no longer on offer")
 
-def test_a_full_queue_is_waited_out(page, visit, wav):
+
+def test_a_full_queue_is_waited_out(page, visit, wav, tmp_path):
+    # So large that the refusal comes while the browser is still sending.
+    (tmp_path / "pump.wav").write_bytes(wav + bytes(20_000_000))
     visit(queue=1)
     with closing(HTTPConnection(urlsplit(page.url).netloc)) as other_client:
         upload(wav).send_start(other_client, 100)
         time.sleep(0.2)
-        choose(page, {"pump.wav": wav})
+        page.set_input_files("#file", tmp_path / "pump.wav")
         expect(page.locator("#busy")).to_contain_text("The service is busy")
     expect(report(page)).to_contain_text("pump.wav")
 
