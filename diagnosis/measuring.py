@@ -132,7 +132,8 @@ def observe_whole(group: ChannelGroup, machine: Machine, how: Measuring) -> Obse
 
 def _observe(group: ChannelGroup, steady: Steady, how: Measuring) -> Observation:
     stretch, machine, curve = steady.stretch, steady.machine, steady.curve
-    detection = how.detector.detect(stretch.spectra, machine, steady.bounds_hz)
+    told = machine if steady.is_stated_near else replace(machine, rpm=None)
+    detection = how.detector.detect(stretch.spectra, told, steady.bounds_hz)
     shaft_hz, is_measured = detection.speed.hz, detection.speed.is_measured
     stated_hz = (machine.rpm or 0) / 60
     # A few turns show no speed, and an unsure one does not overrule the stated.

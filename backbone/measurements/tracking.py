@@ -1,7 +1,7 @@
 """How the speed changed, from the vibration alone: the curve along which its lines are sharpest.
 
-Two curves are proposed. One straightens the many faint lines of the spectrum and the envelope. The other
-follows the shaft's first harmonics, which are all that a small machine or a slow sensor shows.
+The first try straightens the many faint lines of the spectrum and the envelope. The second follows the
+ridge of the shaft's first harmonics, which are all that a small machine or a slow sensor shows.
 """
 
 from dataclasses import dataclass
@@ -31,6 +31,8 @@ FAINT, SURE = 4, 18
 FLANK = 3
 # Trying many curves sharpens noise too, so a curve must beat the steady one by this factor and this margin.
 SHARPER_BY, SHARPER_MARGIN = 1.3, 4
+# A curve this sharp has about ten lines in its favour, and no other is tried.
+MANY_LINES = 20
 
 RIDGE_FRAME_S, RIDGE_HOP_S, RIDGE_STEP, RIDGE_COST = 0.5, 0.1, 0.01, 0.008
 # A ridge that moves more steps in a hop has jumped to another harmonic.
@@ -98,13 +100,12 @@ def track_speed(samples: FloatArray, sample_rate: float, pace: float = 1) -> Spe
     straightened = _aligned(slow, straightened)
     best, to_beat = None, _sharpness(slow, steady)
     if (sharpness := _sharpness(slow, straightened)) > SHARPER_BY * to_beat + SHARPER_MARGIN:
-        best, to_beat = straightened, SHARPER_BY * sharpness
-    # A ridge proves itself by standing out, so it needs no margin over the steady curve.
-    followed = _by_ridge(low, step_hz, pace, slow)
-    if followed is not None:
-        same_part = steady[int(followed[0]) : int(followed[-1])]
-        if _sharpness(slow, followed) > max(to_beat, _sharpness(slow, same_part)):
-            best = followed
+        best, to_beat = straightened, sharpness
+    is_settled = best is not None and sharpness > MANY_LINES
+    # A ridge proves itself by standing out, so it needs no margin.
+    if not is_settled and (ridge := _by_ridge(low, step_hz, pace, slow)) is not None:
+        same_part = steady[int(ridge[0]) : int(ridge[-1])]
+        best = ridge if _sharpness(slow, ridge) > max(to_beat, _sharpness(slow, same_part)) else best
     if best is None:
         return None
     knots_s = best[:: round(slow.rate / 100)] / slow.rate * pace

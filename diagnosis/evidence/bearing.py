@@ -27,6 +27,8 @@ SURE, SURE_PLACE = 0.8, 0.7
 # Sound bearings tick, and were found to reach 17 dB in the envelope. Nearly all race defects pass 20. The
 # network's chance leans on a defect's size, so it is modest about a small one even with such lines.
 LOUD_DB, LOUD_HARMONIC_DB, CHANCE_IF_LOUD = 18, 14, 0.9
+# A defect that is only suspected is named from this RMS, if its first two lines stand this far out.
+INCIPIENT_M_S2, INCIPIENT_RATIO = 0.25, 15
 # Vanes do not slip, so only the error of the speed parts them from their multiple of it.
 VANE_TOLERANCE = 0.003
 
@@ -102,9 +104,9 @@ def _examine(seen: Observation, index: int, clearest: ChannelDetection) -> Evide
     is_clearest = channel is clearest
     place, chance, shaft_hz = channel.place, 1 - channel.bearing["sound"], seen.shaft_hz
     envelopes, step_hz = seen.spectra.ratios[index, ENVELOPES], seen.spectra.fine_step_hz
-    if chance <= 0.5:
+    is_suspected = is_clearest and chance > 1 - SURE
+    if chance <= 0.5 and not (is_suspected and _is_incipient(seen, index)):
         looked_for = [line for bearing in seen.machine.bearings for line in _first_lines(bearing, shaft_hz)]
-        is_suspected = is_clearest and chance > 1 - SURE
         return Evidence(
             lines=marked(looked_for, name, "envelope", envelopes[0], step_hz),
             reasons=[SuspectedDefect(name, channel.rates_hz[place])] if is_suspected else [],
@@ -139,6 +141,18 @@ def _examine(seen: Observation, index: int, clearest: ChannelDetection) -> Evide
         order=order and round(order, 3),
     )
     return Evidence(findings=[finding], lines=lines, reasons=reasons)
+
+
+def _is_incipient(seen: Observation, index: int) -> bool:
+    """Whether a faint defect has clear lines at the stated bearing's rate, and a known strength."""
+    channel, spectra = seen.detection.channels[index], seen.spectra
+    if not (channel.fitting and seen.group.unit and channel.size * spectra.rms[index] > INCIPIENT_M_S2):
+        return False
+    hz, ratios = _exact(
+        channel.rates_hz[channel.place], spectra.ratios[index, ENVELOPES], spectra.fine_step_hz
+    )
+    bins = np.rint(HARMONICS[:2] * hz / spectra.fine_step_hz).astype(np.intp)
+    return bool(ratios.take(bins, mode="clip").min() > INCIPIENT_RATIO)
 
 
 def _lookalike(seen: Observation, hz: float) -> str | None:

@@ -30,6 +30,8 @@ FEWEST_TURNS = 10
 STATED_ERROR = 0.07
 # With the supply unknown, a drive may run a motor anywhere between these shares of its usual speed.
 DRIVE_RANGE = (0.1, 2)
+# A ramp stays between these shares of its stated mean speed.
+RAMP_RANGE = (0.3, 2)
 # What a tachometer or the current's sidebands give is right to this share.
 EXACT = 0.003
 # A smaller change of speed is not worth telling.
@@ -107,6 +109,7 @@ class Steady:
     machine: Machine
     curve: SpeedCurve | None
     bounds_hz: Bounds | None
+    is_stated_near: bool = True  # on a long ramp, the stated speed is that of some other stretch
 
 
 @dataclass(frozen=True)
@@ -161,7 +164,11 @@ class Drive:
             curve = curve_from_signal(stretch, group.sample_rate)
         if curve:
             stretch = along_curve(group, machine, curve)
-        return Steady(stretch, machine, curve, self._bounds_hz(stretch))
+        bounds, is_whole = self._bounds_hz(stretch), part.span == (0, group.length)
+        if curve and machine.rpm and curve.change > STATED_ERROR and not is_whole:
+            around = RAMP_RANGE[0] * machine.rpm / 60, RAMP_RANGE[1] * machine.rpm / 60
+            return Steady(stretch, machine, curve, bounds or around, is_stated_near=False)
+        return Steady(stretch, machine, curve, bounds)
 
     def _bounds_hz(self, stretch: Stretch) -> Bounds | None:
         """Those of the motor's shaft, unless the stated speed shows that another shaft is meant."""

@@ -256,3 +256,27 @@ def test_a_point_that_only_echoes_a_defect_refers_to_the_strongest(shipped):
     sources = {point.name: (point.now.findings[0].heard_from, point.action) for point in asset.points}
     assert sources.pop("fan end") == ("drive end", "watch")
     assert set(sources.values()) == {(None, "plan_repair")}
+
+
+@pytest.mark.parametrize(
+    ("name", "facts", "named"),
+    [
+        ("outer_on_a_ramp", {"rpm": 1797, "unit": "g", "scale": 1.704}, "outer"),
+        ("flac_run_up_outer", {"rpm": 1800}, "outer"),
+        ("shaft_ten_harmonics", {"rpm": 1796, "unit": "g", "scale": 2.713}, "looseness"),
+        ("broken_pinion", {"rpm": 1480, "unit": "g", "scale": 8.703}, "gear"),
+        ("twice_the_supply", {"rpm": 2965, "line_hz": 50, "unit": "g", "scale": 0.5688}, "electrical"),
+    ],
+)
+def test_the_known_hard_drivetrains_are_named(shipped, shared, name, facts, named):
+    recording = motorfm.read(shared / f"cases/answers/{name}.flac", bearing="6205", **facts)
+    assert named in shipped.diagnose(recording).answer.values()
+
+
+def test_a_real_run_to_failure_passes_through_each_severity(shipped, shared):
+    rows = {row.path.stem: row for row in motorfm.read_manifest(shared / "data/ims/manifest.csv")}
+    found = [shipped.diagnose(rows[number].read()).findings for number in ("400", "620", "880", "976")]
+    assert [[(each.channel, each.severity) for each in findings] for findings in found] == [
+        [],
+        *([("bearing1", severity)] for severity in ("early", "advanced", "severe")),
+    ]
