@@ -99,12 +99,12 @@ def usable_cores() -> int:
 
 
 def _measure_vibration(group: ChannelGroup, drive: Drive, how: Measuring) -> GroupResult:
-    def examined(part: Part) -> tuple[StretchResult, Observation]:
+    def examined(part: Part) -> tuple[StretchResult, Observation | None]:
         seen = _observe(group, drive.steady(group, part), how)
         found, kept = vibration_evidence.examine(seen), how.keep and how.keep(seen)
         times = seen.stretch.start_s, seen.stretch.end_s
         measures = seen.moments, seen.velocity, kept, seen.speed_curve
-        return StretchResult(*times, seen.detection, found, *measures), seen
+        return StretchResult(*times, seen.detection, found, *measures), seen if how.traces else None
 
     results, worst = [], None
     for result, seen in _mapped(examined, drive.parts(group), _threads(group, how)):
@@ -121,7 +121,7 @@ def _measure_vibration(group: ChannelGroup, drive: Drive, how: Measuring) -> Gro
     found = replace(found, reasons=[*found.reasons, *drive.reasons, *gaps])
     velocities = [each.velocity.rms_mm_s for each in results if each.velocity and each.velocity.covers_band]
     levels = _levels(group, reduce(add, (each.moments for each in results)), velocities)
-    traces = vibration_traces(group, seen.stretch, seen.shaft_hz) if how.traces else []
+    traces = vibration_traces(group, seen.stretch, seen.shaft_hz) if seen else []
     return GroupResult(group, replace(found, levels=levels, traces=traces), results)
 
 

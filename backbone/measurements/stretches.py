@@ -1,7 +1,7 @@
 """Vibration cut into stretches of a few seconds, whose windows' spectra are averaged."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
 
@@ -19,6 +19,8 @@ WINDOW_S = 2
 FEWEST_WINDOWS, MOST_WINDOWS = 2.5, 10
 # The FFT takes four windows at once. So a long stretch is cut into this many, a little longer or shorter.
 TILES = 8
+# Spectra take several times their samples' memory, so the channels of a long stretch go a few at a time.
+SAMPLES_AT_ONCE = 600_000
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,21 @@ def measure_stretch(group: ChannelGroup, machine: Machine, start: int, stop: int
         # Where there are few windows, overlapping them wins back what the taper takes.
         windows = _spread(samples, length, max(ceil(spanned - 0.05), 3 if spanned >= 1.9 else 2))
     shaft_hz = machine.rpm / 60 if machine.rpm else None
-    spectra = measure_spectra(windows, group.sample_rate, group.quantity, shaft_hz)
-    return Stretch(start / group.sample_rate, stop / group.sample_rate, samples, spectra)
+    width = max(SAMPLES_AT_ONCE // (stop - start), 1)
+    parts = [
+        measure_spectra(windows[:, first : first + width], group.sample_rate, group.quantity, shaft_hz)
+        for first in range(0, len(samples), width)
+    ]
+    return Stretch(start / group.sample_rate, stop / group.sample_rate, samples, _joined(parts))
+
+
+def _joined(parts: list[Spectra]) -> Spectra:
+    if len(parts) == 1:
+        return parts[0]
+    arrays = [name for name, value in vars(parts[0]).items() if isinstance(value, np.ndarray)]
+    return replace(
+        parts[0], **{name: np.concatenate([vars(part)[name] for part in parts]) for name in arrays}
+    )
 
 
 def _spread(samples: FloatArray, length: int, count: int) -> FloatArray:
