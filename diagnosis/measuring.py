@@ -22,7 +22,7 @@ from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS
 from motorfm.diagnosis.evidence.current import examine_current
 from motorfm.diagnosis.evidence.found_speed import with_speeds_agreed
 from motorfm.diagnosis.evidence.observation import Observation
-from motorfm.diagnosis.evidence.speed import Drive, Part, Steady, left_out
+from motorfm.diagnosis.evidence.speed import Drive, Part, Steady, left_out, speed_changes
 from motorfm.diagnosis.evidence.worst import gravity, over_stretches
 from motorfm.diagnosis.result import Evidence, Levels, combined
 from motorfm.diagnosis.traces import vibration_traces, waveforms
@@ -117,8 +117,9 @@ def _measure_vibration(group: ChannelGroup, drive: Drive, how: Measuring) -> Gro
     agreed = with_speeds_agreed([each.evidence for each in results])
     results = [replace(each, evidence=found) for each, found in zip(results, agreed, strict=True)]
     found = over_stretches(agreed[at], [((each.start_s, each.end_s), each.evidence) for each in results])
+    changes = speed_changes([(each.evidence.measured.get("rpm"), each.speed_curve) for each in results])
     gaps = left_out(group, [(each.start_s, each.end_s, each.moments) for each in results])
-    found = replace(found, reasons=[*found.reasons, *drive.reasons, *gaps])
+    found = replace(found, reasons=[*found.reasons, *drive.reasons, *changes, *gaps])
     velocities = [each.velocity.rms_mm_s for each in results if each.velocity and each.velocity.covers_band]
     levels = _levels(group, reduce(add, (each.moments for each in results)), velocities)
     traces = vibration_traces(group, seen.stretch, seen.shaft_hz) if seen else []

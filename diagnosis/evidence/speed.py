@@ -18,9 +18,7 @@ from motorfm.backbone.measurements.tachometer import tachometer_curve
 from motorfm.data_registry.groups import ChannelGroup, blocks
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import Recording
-from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.reasons import Reason
-from motorfm.diagnosis.result import Evidence
 
 Bounds = tuple[float, float]
 # Below this share of the recording's top speed, a shaft is starting or has all but stopped.
@@ -70,7 +68,7 @@ class SpeedChanges(Reason):
     effect = "note"
     text = (
         "The speed changes between {lowest_rpm:.0f} and {highest_rpm:.0f} rpm. The signal was resampled to "
-        "follow it, and rates in hertz are those at the mean speed."
+        "follow it, and rates in hertz are those at the measured speed."
     )
 
 
@@ -196,12 +194,12 @@ def nameplate_bounds_hz(machine: Machine) -> Bounds | None:
     return None
 
 
-def examine_speed(seen: Observation) -> Evidence:
-    curve = seen.speed_curve
-    if not curve or curve.change < NOTABLE_CHANGE:
-        return Evidence()
-    rpm = 60 * seen.shaft_hz / curve.mean_hz * curve.hz
-    return Evidence(reasons=[SpeedChanges(float(rpm.min()), float(rpm.max()))])
+def speed_changes(stretches: Sequence[tuple[float | None, SpeedCurve | None]]) -> Iterator[Reason]:
+    """From each stretch's mean rpm, where it was measured, and its curve."""
+    measured = [(rpm, curve) for rpm, curve in stretches if rpm]
+    if any(curve and curve.change > NOTABLE_CHANGE for _, curve in measured):
+        speeds = np.hstack([rpm * curve.hz / curve.mean_hz if curve else rpm for rpm, curve in measured])
+        yield SpeedChanges(float(speeds.min()), float(speeds.max()))
 
 
 def left_out(group: ChannelGroup, used: Sequence[tuple[float, float, Moments]]) -> Iterator[Reason]:

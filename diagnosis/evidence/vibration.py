@@ -11,7 +11,6 @@ from motorfm.diagnosis.evidence.gear import examine_gears, without_gear_lines
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.rotor import examine_rotor
 from motorfm.diagnosis.evidence.severity import graded
-from motorfm.diagnosis.evidence.speed import examine_speed
 from motorfm.diagnosis.evidence.unexplained import unexplained
 from motorfm.diagnosis.result import Evidence, combined
 
@@ -24,7 +23,6 @@ def examine(seen: Observation) -> Evidence:
     found = combined(
         Evidence(reasons=[unheard, *gaps] if unheard else gaps),
         examine_found_speed(seen),
-        examine_speed(seen),
         _only_if_clear(examine_bearings(seen)) if gaps else examine_bearings(seen),
         examine_gears(seen),
         examine_rotor(seen),

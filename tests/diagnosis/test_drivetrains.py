@@ -62,6 +62,9 @@ def test_a_defect_is_named_on_a_ramp(shipped, source):
 def test_a_sound_motor_on_a_long_ramp_is_healthy_at_its_stated_mean_speed(shipped):
     found = diagnose(shipped, motor(ramp(20, 32, 10)), rpm=1560)
     assert (found.action, found.status) == ("none", "ok")
+    assert (found.reasons[0].lowest_rpm, found.reasons[0].highest_rpm) == pytest.approx(
+        (1200, 1920), rel=0.03
+    )
 
 
 def test_standstill_is_left_out_of_a_run_up(shipped):
