@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from motorfm.data_registry.groups import FloatArray, blocks
 
@@ -22,7 +21,7 @@ class SpeedCurve:
     hz: FloatArray  # of the shaft if `is_absolute`, and else in proportion to it
     is_absolute: bool
 
-    def at(self, seconds: ArrayLike) -> FloatArray:
+    def at(self, seconds: FloatArray) -> FloatArray:
         return np.interp(seconds, self.seconds, self.hz)
 
     def between(self, start_s: float, end_s: float) -> "SpeedCurve":

@@ -154,7 +154,7 @@ def _by_ridge(low: np.ndarray, step_hz: float, pace: float, slow: Slow) -> Float
     power = np.square(np.abs(fft.rfft(frames, points))).sum(0)
     heights = np.log1p(_whitened(power, 45) / 2)
     heights[:, is_hum(np.arange(power.shape[1]) * rate / points / pace, 3 / pace)] = heights.mean()
-    log_rates = np.arange(*np.log(RIDGE_RATES_HZ), RIDGE_STEP)
+    log_rates = np.arange(np.log(RIDGE_RATES_HZ[0]), np.log(RIDGE_RATES_HZ[1]), RIDGE_STEP)
     places = np.exp(log_rates)[:, None, None] * (RIDGE_HARMONICS[:, None] + (-0.5, 0, 0.5)) * points / rate
     # What lies between the harmonics counts against a rate, since it belongs to half that rate.
     on_comb = heights.take(np.rint(places).astype(np.intp), -1, mode="clip") @ (-0.25, 1, -0.25)

@@ -158,10 +158,9 @@ def _knocks(seen: Observation) -> list[Evidence]:
         return []
     row, rates = int(spectra.band_kurtosis.max(1).argmax()), seen.shaft_hz * np.array(shaft_orders(teeth))
     own = [_knock(seen, row, hz * (1 - SPEED_ERROR), hz * (1 + SPEED_ERROR)) for hz in rates] if teeth else []
-    found = list(filter(None, own)) or [
-        _knock(seen, row, SLOWEST_SHAFT * rates[0], (1 + SPEED_ERROR) * rates[0])
-    ]
-    return [_knock_evidence(seen, row, knock, rates) for knock in found if knock]
+    if not any(own):
+        own = [_knock(seen, row, SLOWEST_SHAFT * rates[0], (1 + SPEED_ERROR) * rates[0])]
+    return [_knock_evidence(seen, row, knock, rates) for knock in own if knock]
 
 
 def _knock(seen: Observation, row: int, low_hz: float, high_hz: float) -> Knock | None:

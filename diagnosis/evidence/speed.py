@@ -142,15 +142,17 @@ class Drive:
 
     def parts(self, group: ChannelGroup) -> list[Part]:
         """All of the group in which the shaft turns."""
-        spans, curve, usable = stretch_spans(group, self.machine), self.curve, []
-        for start, stop in spans if curve else ():
-            whole = curve.between(start / group.sample_rate, stop / group.sample_rate)
-            if part := usable_part(whole, CRAWLING * curve.hz.max()):
-                is_cut_short = (
-                    len(part.hz) < len(whole.hz) and part.is_absolute and part.turns[-1] < FEWEST_TURNS
-                )
-                usable += [] if is_cut_short else [Part((start, stop), part)]
-        return usable or [Part(span) for span in spans]
+        parts = [Part(span) for span in stretch_spans(group, self.machine)]
+        if not self.curve:
+            return parts
+        usable, least_hz = [], CRAWLING * self.curve.hz.max()
+        for start, stop in (part.span for part in parts):
+            whole = self.curve.between(start / group.sample_rate, stop / group.sample_rate)
+            own = usable_part(whole, least_hz)
+            # What a start or a stop leaves of a stretch may be too short to show anything.
+            if own and not (own.is_absolute and own.turns[-1] < min(FEWEST_TURNS, whole.turns[-1] * 0.99)):
+                usable.append(Part((start, stop), own))
+        return usable or parts
 
     def steady(self, group: ChannelGroup, part: Part) -> Steady:
         machine, curve = self.machine, part.curve
