@@ -106,7 +106,8 @@ def _doubtful(tally: Tally, group: ChannelGroup) -> str:
             f"jumps after every {tally.lost_every} samples, so the logger loses samples between its buffers. "
             "Record again without losing samples."
         )
-    if quietest < STOPPED_SHARE * loudest:
+    # Of vibration, the diagnosis leaves standstill out by itself.
+    if group.modality == "current" and quietest < STOPPED_SHARE * loudest:
         return (
             "shows a machine that is stopped for part of the recording. "
             "Pick the span in which it runs with `start_s` and `end_s`."

@@ -18,7 +18,7 @@ TONE = np.sin(2 * np.pi * 50 * TIME)
         ((TONE + NOISE / 100).clip(-0.8, 0.8), {"unit": "A"}, "is clipped"),
         (NOISE / 1000, {"unit": "g"}, "stopped machine"),
         ((NOISE / 2).round(), {}, "stopped machine"),
-        (NOISE * np.where(TIME < 2, 1, 0.001), {}, "stopped for part"),
+        (NOISE * np.where(TIME < 2, 1, 0.001), {"quantity": "current"}, "stopped for part"),
         (NOISE * (abs(TIME - 1.5) > 0.05), {}, "drops out"),
         (np.c_[TONE, -TONE, 0 * TONE], {"unit": "A"}, "ch3 is dead"),
     ],

@@ -71,7 +71,7 @@ def test_standstill_is_left_out_of_a_run_up(shipped):
     hz = np.concatenate([np.zeros(6 * RATE), ramp(0, 30, 3), ramp(30, 30, 3)])
     values = motor(hz, 1) * (0.01 + hz / 30)
     found = diagnose(shipped, values, 60 * hz, quantity="acceleration|speed", rpm=None, unit=None)
-    assert found.answer["location"] == "outer"
+    assert (found.answer["location"], found.status) == ("outer", "ok")
     assert [reason.seconds for reason in found.reasons if "seconds" in vars(reason)] == [
         pytest.approx(7.2, abs=0.9)
     ]
