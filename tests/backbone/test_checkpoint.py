@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 import motorfm
-from benchmarks.heard import HEARD
+from benchmarks.heard import HEARD, heard_files, truths
+from benchmarks.splits import machine_of, machine_rows
 from motorfm.backbone import checkpoint
 from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.configs import BackboneConfig
 from motorfm.cli import main
+from motorfm.data_registry.provenance import fingerprint
 
 
 def small(value):
@@ -123,3 +125,10 @@ def test_a_damaged_checkpoint_gets_one_clear_message(example_model, tmp_path, da
 def test_the_shipped_backbone_never_saw_the_machines_that_test_it(shipped):
     sources = {Path(entry.source).stem for entry in shipped.checkpoint.backbone.data if not entry.simulated}
     assert {"cwru"} <= sources <= {*HEARD, "mcsa", "backgrounds"}
+
+
+def test_the_shipped_backbone_heard_only_its_half_of_the_scored_files(shipped, shared):
+    heard = {mark for entry in shipped.checkpoint.backbone.data for mark in entry.fingerprints}
+    files = [truth["file"] for truth in truths()]
+    rows = {file: machine_rows(shared / "data", machine_of(file))[file] for file in files}
+    assert {file for file, row in rows.items() if fingerprint(row) in heard} == heard_files().keys()
