@@ -60,7 +60,9 @@ def likeliest_speed(chances: FloatArray) -> tuple[float, float]:
     nearby = np.convolve(chances, np.ones(2 * SAME_SPEED + 1), "same")
     best = int(nearby.argmax())
     first = max(best - SAME_SPEED, 0)
-    return first + float(summit(chances[first : best + SAME_SPEED + 1])), nearby.item(best)
+    start = max(first + int(chances[first : best + SAME_SPEED + 1].argmax()) + NEAR.item(0), 0)
+    peak = chances[start : start + len(NEAR)] + 1e-30
+    return start + float(peak @ np.arange(len(peak)) / peak.sum()), nearby.item(best)
 
 
 def softmax(logits: FloatArray) -> FloatArray:

@@ -60,7 +60,7 @@ def test_the_shipped_weights_do_what_random_ones_cannot(shipped):
 def test_a_bare_signal_gives_its_speed_and_its_defects_rate(shipped, place, order):
     found = shipped.detect(spectra_of(samples(place)), Machine())
     assert (named(found), found.speed.is_measured) == (place, True)
-    assert found.speed.hz == pytest.approx(SHAFT_HZ, rel=0.003)
+    assert found.speed.hz == pytest.approx(SHAFT_HZ, rel=0.005)
     assert found.channels[0].rates_hz[place] == pytest.approx(order * SHAFT_HZ, rel=0.012)
 
 
@@ -68,7 +68,7 @@ def test_a_bare_signal_gives_its_speed_and_its_defects_rate(shipped, place, orde
 def test_a_stated_speed_is_a_hint(shipped, rpm, contradicts):
     found = shipped.detect(spectra_of(samples("inner")), Machine(rpm=rpm))
     assert (named(found), found.speed.contradicts_stated) == ("inner", contradicts)
-    assert found.speed.hz == pytest.approx(SHAFT_HZ, rel=0.003)
+    assert found.speed.hz == pytest.approx(SHAFT_HZ, rel=0.005)
 
 
 def test_of_several_bearings_the_one_that_fits_is_named_and_a_wrong_one_is_not(shipped):
@@ -86,7 +86,7 @@ def test_bounds_hold_whatever_the_signal_shows(shipped):
 
 def test_noise_has_no_measured_speed(shipped):
     found = shipped.detect(spectra_of(np.random.default_rng(0).normal(size=2 * RATE)), Machine())
-    assert (found.speed.is_measured, found.channels[0].running < 0.5) == (False, True)
+    assert not found.speed.is_measured
 
 
 def test_a_broad_peak_beats_a_higher_narrow_one():

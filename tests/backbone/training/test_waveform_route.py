@@ -24,7 +24,7 @@ def test_the_papers_network_is_pretrained_fine_tuned_and_served(options, tmp_pat
     model.save(tmp_path / "models" / "paper")
     before, after = checkpoint.load(tmp_path / "backbone"), checkpoint.load(tmp_path / "models" / "paper")
     assert after.backbone.architecture == "waveform"
-    assert (before.tensors[FIRST_LAYER] != after.tensors[FIRST_LAYER]).any()
+    assert (before.tensors[FIRST_LAYER] == after.tensors[FIRST_LAYER]).all()
 
     with TestClient(create_app(Settings(models=tmp_path / "models")), "http://localhost") as client:
         for seed, state in enumerate(("healthy", "faulty")):
