@@ -32,7 +32,7 @@ WINDOWS_TOGETHER = 8
 LARGEST_RISES = {
     "vibration.unbalance": (0.7, "line at the shaft's speed"),
     "vibration.loudness": (0.7, "overall level"),
-    "vibration.shaft_lines": (0.7, "harmonics of the shaft"),
+    "vibration.shaft_lines": (1.0, "harmonics of the shaft"),
     "vibration.defect_lines": (3.0, "lines at a bearing's defect rates"),
     "vibration.impacts": (1.0, "impacts"),
     "current.asymmetry": (0.03, "unbalance or sidebands"),
@@ -63,6 +63,20 @@ class Hesitation(Reason):
     first: str
     second: str
     text = "The model cannot choose between {first} and {second}. Label more recordings like this one."
+
+
+@dataclass(frozen=True)
+class OftenMistaken(Reason):
+    name: str
+    text = "The model often got {name} wrong on held-out recordings. Label more recordings of it."
+
+
+@dataclass(frozen=True)
+class SpeedOrFault(Reason):
+    text = (
+        "Each class was taught once, and at different speeds, so the model cannot tell what the speed does "
+        "from what a fault does. Label a second recording of each class."
+    )
 
 
 @dataclass(frozen=True)
@@ -101,6 +115,8 @@ class BearingAsLearned(Reason):
 class Calibration(Stored):
     sharpness: float = 1
     fitted_on: str = "simulation"
+    mistaken: tuple[int, ...] = ()  # the classes that held-out recordings often got wrong
+    is_confounded: bool = False  # nothing was held out, and most classes share no speed
 
 
 class FinetunedConfig(Stored):
@@ -182,11 +198,14 @@ class FinetunedHead:
             reasons += list(self._risen(inputs, chosen))[:1]
         is_unproven = self._faulty.all() and not measured.evidence.findings and fit < CLOSE_FIT
         is_sure = probabilities @ self._faulty >= SURE and PoorFit() not in reasons and not is_unproven
+        calibration = self.config.calibration
         others = {
             OnlyFaultsTaught(): is_unproven,
             OnlyInPart(): is_partial and self._faulty[chosen],
             OtherMachine(): not self._familiarity.knows(inputs),
-            SimulatedCalibration(): self.config.calibration.fitted_on == "simulation",
+            OftenMistaken(spelt(path)): chosen in calibration.mistaken,
+            SpeedOrFault(): calibration.is_confounded,
+            SimulatedCalibration(): calibration.fitted_on == "simulation",
         }
         answer, sizes = dict(zip(hierarchy.levels, path, strict=True)), {}
         if size := hierarchy.size(path, scores):

@@ -92,8 +92,14 @@ def fit_head(
     problem = Problem(head, examples, labels, hierarchy)
     held = [problem.held_out_scores(config.ridge, fold) for fold in labels.held_out()]
     priors = np.array(hierarchy.priors[hierarchy.columns[-1]])
-    sharpness = _sharpness(held, priors, _usual_sharpness(examples.rows(landmarks), labels))
-    calibration = Calibration(sharpness=sharpness, fitted_on="held-out recordings" if held else "simulation")
+    shared = _shared_speeds(examples.rows(landmarks), labels)
+    usual = SHARPNESS_AT_OWN_SPEEDS + shared**2 * (SHARPNESS_AT_SHARED_SPEEDS - SHARPNESS_AT_OWN_SPEEDS)
+    calibration = Calibration(
+        sharpness=_sharpness(held, priors, usual),
+        fitted_on="held-out recordings" if held else "simulation",
+        mistaken=_mistaken(held, len(priors)),
+        is_confounded=not held and shared < 0.5,
+    )
     tensors = {HEAD + name: tensor for name, tensor in problem.solve(config.ridge).tensors().items()}
     tensors[HEAD + "classes"] = labels.targets[-1][examples.recordings[landmarks]].astype(np.int16)
     return Fit(
@@ -216,9 +222,19 @@ def _sharpness(held: Sequence[tuple[FloatArray, np.ndarray]], priors: FloatArray
     return max(float(powers[losses.argmin()]), LEAST_SHARPNESS)
 
 
-def _usual_sharpness(landmarks: Examples, labels: Labels) -> float:
-    """Between the simulated two, by the share of the other classes that were recorded at a row's speed."""
-    speeds, classes = np.nan_to_num(landmarks.inputs["speed"]), _memberships(labels)[landmarks.recordings]
+def _mistaken(held: Sequence[tuple[FloatArray, np.ndarray]], classes: int) -> tuple[int, ...]:
+    """The classes with an F1 of two thirds or less: wrong at least as often as right."""
+    confusion = np.zeros((classes, classes))
+    for scores, truths in held:
+        np.add.at(confusion, (truths, scores.argmax(1)), 1)
+    right = confusion.diagonal()
+    wrong = confusion.sum(0) + confusion.sum(1) - 2 * right
+    return tuple(np.flatnonzero((wrong >= right) & (wrong > 0)).tolist())
+
+
+def _shared_speeds(landmarks: Examples, labels: Labels) -> float:
+    """The share of the other classes that were recorded at a row's speed."""
+    clean = landmarks.rows(~landmarks.noisy)
+    speeds, classes = np.nan_to_num(clean.inputs["speed"]), _memberships(labels)[clean.recordings]
     met = (np.abs(speeds - speeds.T) < SAME_SPEED_WITHIN) @ classes > 0
-    shared = (met.sum(1).mean() - 1) / max(classes.any(0).sum() - 1, 1)
-    return float(SHARPNESS_AT_OWN_SPEEDS + shared**2 * (SHARPNESS_AT_SHARED_SPEEDS - SHARPNESS_AT_OWN_SPEEDS))
+    return float((met.sum(1).mean() - 1) / max(classes.any(0).sum() - 1, 1))
