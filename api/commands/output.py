@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from motorfm.data_registry.errors import InputError
+from motorfm.data_registry.facts import worded
 from motorfm.data_registry.writing import written_whole
 
 REPORT_MARK = b'<meta name="generator" content="motorfm">'
@@ -20,7 +21,7 @@ def add_checkpoint_options(parser: argparse.ArgumentParser) -> None:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+        print(f"Warning: {worded(warning)}", file=sys.stderr)
 
 
 def check_report_path(path: Path | None, mark: bytes = REPORT_MARK, kind: str = "report") -> None:
