@@ -1,11 +1,11 @@
 """The band that a signal really holds, whatever rate it was stored at, from the shape of its floor."""
 
 from dataclasses import dataclass
+from math import log, log10
 
 import numpy as np
 
 from motorfm.backbone.measurements.spectra import FLOOR_BINS, Spectra
-from motorfm.data_registry.recording import FloatArray
 
 # Bearing impacts ring mostly above this.
 RINGING_HZ = 1800
@@ -16,12 +16,12 @@ OVER_NOISE_DB = 2.0
 FEWEST_FLAT = 4
 # The floors of real machines fall by up to 25 dB from their loudest part to 2 kHz. A filter falls further.
 FILTERED_DB = 30
-DECIBELS = 10 / np.log(10)
+DECIBELS = 10 / log(10)
 
 
 @dataclass(frozen=True)
 class Band:
-    top_hz: FloatArray  # (signals,): above it lies only a filter's slope or the sensor's own noise
+    top_hz: list[float]  # of each signal: above it lies only a filter's slope or the sensor's own noise
     is_flat: bool  # every signal's floor is that of white noise, which shows no limit to the band
 
 
@@ -30,17 +30,16 @@ def measure_band(spectra: Spectra, quantity: str) -> Band:
     width, tops, is_flat = min(BLOCKS, blocks), [], True
     parts = spectra.log_floor[:, : blocks // width * width].reshape(signals, -1, width)
     part_hz = width * FLOOR_BINS * spectra.step_hz
-    for levels in DECIBELS * np.sort(parts)[..., width // 2]:
+    for levels in (DECIBELS * np.sort(parts)[..., width // 2]).tolist():
         # The lowest part is left out, since drift and the skirts of the shaft's line raise it.
-        passed = np.flatnonzero(levels > levels[len(levels) > 1 :].max() - FILTERED_DB)
+        least = max(levels[1:] or levels) - FILTERED_DB
+        passed = [at for at, level in enumerate(levels) if level > least]
         if quantity == "velocity":
-            levels = levels - 2 * DECIBELS * np.log(np.arange(len(levels)) + 0.5)
-        high, last = np.sort(levels[passed[passed * part_hz >= RINGING_HZ]]), passed[-1]
+            levels = [level - 20 * log10(at + 0.5) for at, level in enumerate(levels)]
+        high, last = sorted(levels[at] for at in passed if at * part_hz >= RINGING_HZ), passed[-1]
         if len(high) >= FEWEST_FLAT:
-            raised = passed[levels[passed] > high[len(high) // 2] + OVER_NOISE_DB]
-            last = raised[-1] if len(raised) else last
-        is_flat &= bool(np.ptp(levels) < 2 * OVER_NOISE_DB)
-        tops.append(
-            blocks * FLOOR_BINS * spectra.step_hz if last == len(levels) - 1 else (last + 1) * part_hz
-        )
-    return Band(np.array(tops), is_flat)
+            noise = high[len(high) // 2] + OVER_NOISE_DB
+            last = next((at for at in reversed(passed) if levels[at] > noise), last)
+        is_flat &= max(levels) - min(levels) < 2 * OVER_NOISE_DB
+        tops.append((blocks / width if last == len(levels) - 1 else last + 1) * part_hz)
+    return Band(tops, is_flat)

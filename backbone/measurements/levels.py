@@ -1,6 +1,7 @@
 """Overall measures of a signal: RMS, peak, kurtosis and velocity."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -68,9 +69,12 @@ def to_velocity(acceleration: FloatArray, hz: FloatArray) -> FloatArray:
 
 def measure_velocity(spectra: Spectra, rpm: float | None) -> Velocity:
     first, last = (round(hz / spectra.step_hz) for hz in velocity_band_hz(rpm))
-    start = max(first, FIRST_CLEAN_BIN)
-    power = spectra.power[:, start : last + 1]
-    gains = to_velocity(np.ones(1), np.arange(start, start + power.shape[1]) * spectra.step_hz)
-    return Velocity(
-        spectra.rms * np.sqrt(power @ gains**2), slice(start, last + 1), power.shape[1] == last + 1 - first
-    )
+    bins = slice(max(first, FIRST_CLEAN_BIN), last + 1)
+    power = spectra.power[:, bins]
+    gains = _velocity_gains(bins.start, power.shape[1], spectra.step_hz)
+    return Velocity(spectra.rms * np.sqrt(power @ gains), bins, power.shape[1] == last + 1 - first)
+
+
+@lru_cache(16)
+def _velocity_gains(first: int, bins: int, step_hz: float) -> FloatArray:
+    return (to_velocity(np.ones(1), np.arange(first, first + bins) * step_hz) ** 2).astype(np.float32)

@@ -106,5 +106,5 @@ def bearing_gaps(seen: Observation) -> Iterator[Reason]:
     """Why a bearing's defect could have gone unseen."""
     if turns(seen) < FEWEST_TURNS:
         yield TooFewTurns(turns(seen), max(1, round(10 / seen.shaft_hz, 1)))
-    if (reaches_hz := float(seen.band.top_hz.max())) < RINGING_HZ:
+    if (reaches_hz := max(seen.band.top_hz)) < RINGING_HZ:
         yield BandTooNarrow(round(reaches_hz, -1), RINGING_HZ)

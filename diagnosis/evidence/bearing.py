@@ -177,19 +177,24 @@ def _comb(
 ) -> Iterator[tuple[str, float, float]]:
     """An inner defect rides through the load zone with the shaft, and a ball with the cage."""
     part = PARTS[place]
-    yield from ((f"{part} {n}×", n * hz, n * hz) for n in HARMONICS.tolist())
+    nominal = _orders(bearing)[place] * shaft_hz if bearing else hz
+    yield from ((f"{part} {n}×", n * nominal, n * hz) for n in HARMONICS.tolist())
     if place != "outer":
         carrier, order = (
             ("shaft", 1) if place == "inner" else ("cage", (bearing and bearing.ftf) or CAGE_ORDER)
         )
-        for sign, beside in (("−", hz - order * shaft_hz), ("+", hz + order * shaft_hz)):
-            yield f"{part} 1× {sign} {carrier}", beside, beside
+        for sign, by in (("−", -order * shaft_hz), ("+", order * shaft_hz)):
+            yield f"{part} 1× {sign} {carrier}", nominal + by, hz + by
+
+
+def _orders(bearing: Bearing) -> dict[str, float]:
+    return {"outer": bearing.bpfo or 0, "inner": bearing.bpfi or 0, "ball": bearing.ball or 0}
 
 
 def _first_lines(bearing: Bearing, shaft_hz: float) -> Iterator[tuple[str, float, float]]:
-    for part, order in zip(PARTS.values(), (bearing.bpfo, bearing.bpfi, bearing.ball), strict=True):
+    for place, order in _orders(bearing).items():
         if order:
-            yield f"{part} 1×", order * shaft_hz, order * shaft_hz
+            yield f"{PARTS[place]} 1×", order * shaft_hz, order * shaft_hz
 
 
 def _shown(channel: ChannelDetection, hz: float, order: float | None, lines: list[Line]) -> str:
