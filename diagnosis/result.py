@@ -15,6 +15,7 @@ Action = Literal["none", "measure_again", "watch", "plan_repair", "act_now"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 Severity = Literal["early", "advanced", "severe"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+ROTOR_FAULTS = ("unbalance", "misalignment", "looseness")
 
 
 @dataclass(frozen=True)

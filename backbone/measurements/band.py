@@ -21,13 +21,13 @@ DECIBELS = 10 / log(10)
 
 @dataclass(frozen=True)
 class Band:
-    top_hz: list[float]  # of each signal: above it lies only a filter's slope or the sensor's own noise
-    is_flat: bool  # every signal's floor is that of white noise, which shows no limit to the band
+    top_hz: float  # above it, every signal holds only a filter's slope or its sensor's own noise
+    is_flat: list[bool]  # whether each signal's floor is that of white noise
 
 
 def measure_band(spectra: Spectra, quantity: str) -> Band:
     signals, blocks = spectra.log_floor.shape
-    width, tops, is_flat = min(BLOCKS, blocks), [], True
+    width, tops, is_flat = min(BLOCKS, blocks), [], []
     parts = spectra.log_floor[:, : blocks // width * width].reshape(signals, -1, width)
     part_hz = width * FLOOR_BINS * spectra.step_hz
     for levels in (DECIBELS * np.sort(parts)[..., width // 2]).tolist():
@@ -40,6 +40,8 @@ def measure_band(spectra: Spectra, quantity: str) -> Band:
         if len(high) >= FEWEST_FLAT:
             noise = high[len(high) // 2] + OVER_NOISE_DB
             last = next((at for at in reversed(passed) if levels[at] > noise), last)
-        is_flat &= max(levels) - min(levels) < 2 * OVER_NOISE_DB
+        is_flat.append(max(levels) - min(levels) < 2 * OVER_NOISE_DB)
         tops.append((blocks / width if last == len(levels) - 1 else last + 1) * part_hz)
-    return Band(tops, is_flat)
+    # A flat floor shows no limit to the band, but it cannot vouch for a signal that does.
+    shaped = [top for top, flat in zip(tops, is_flat, strict=True) if not flat]
+    return Band(max(shaped or tops), is_flat)

@@ -51,6 +51,14 @@ class Moments:
         return self.fourths / self.samples / self.rms**4
 
 
+def local_kurtosis(samples: FloatArray, length: int) -> FloatArray:
+    """Of `samples` (channels, samples) in blocks of `length`, which a change of level does not raise."""
+    count = max(samples.shape[1] // length, 1)
+    blocks = Moments.of(samples[:, : count * length].reshape(len(samples) * count, -1))
+    fourths, squares = (sums.reshape(-1, count).sum(1) for sums in (blocks.fourths, blocks.squares**2))
+    return blocks.samples * fourths / np.maximum(squares, 1e-200)
+
+
 @dataclass(frozen=True)
 class Velocity:
     rms_mm_s: FloatArray  # (channels,), over as much of the standard's band as the spectra hold

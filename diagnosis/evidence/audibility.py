@@ -10,6 +10,7 @@ from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.reasons import Reason
+from motorfm.diagnosis.result import ROTOR_FAULTS
 
 MAINS_HZ = (50, 60)
 # The mains hold their frequency to about this share.
@@ -36,12 +37,20 @@ class NoMachine(Reason):
 
 
 @dataclass(frozen=True)
-class ShaftOrHum(Reason):
-    effect = "bad_signal"
+class OnlyHum(Reason):
+    effect = "unchecked"
+    concerns = ROTOR_FAULTS
     text = (
-        "The only lines are at the supply frequency and its multiples, so they may be hum and not the shaft. "
-        "Check that the machine runs, and the sensor's cable."
+        "The signal has no line but at the supply frequency and its multiples, which may be hum and not the "
+        "shaft. Check that the machine runs, and the sensor's cable."
     )
+
+
+@dataclass(frozen=True)
+class SilentChannel(Reason):
+    channel: str
+    effect = "note"
+    text = "Channel {channel} holds only noise or hum, so nothing was checked on it. Check its sensor."
 
 
 @dataclass(frozen=True)
@@ -78,23 +87,32 @@ def is_supply(hz: FloatArray | float, multiple: int | None, within_hz: float, ma
     return (abs(given - nearest) < within_hz + MAINS_TOLERANCE * nearest).any(-1)
 
 
-def has_steady_lines(seen: Observation) -> bool:
-    """Whether the spectrum or an envelope has a sharp line that is not hum."""
-    ratios, step_hz = seen.spectra.ratios.max((0, 1)), seen.spectra.fine_step_hz
+def has_steady_lines(seen: Observation, rows: slice = slice(None)) -> bool:
+    """Whether the spectrum or an envelope of these channels has a sharp line that is not hum."""
+    spectra, step_hz = seen.spectra, seen.spectra.fine_step_hz
     # Where a spectrum ends, its floor falls away from under it. The lowest envelope ends half way up.
-    bins = OFFSET_BINS + np.flatnonzero(ratios[OFFSET_BINS : seen.spectra.power.shape[1]] > LINE_RATIO)
+    ratios = spectra.ratios[rows, :, : spectra.power.shape[1]].max((0, 1))
+    bins = OFFSET_BINS + np.flatnonzero(ratios[OFFSET_BINS:] > LINE_RATIO)
     summits = bins[ratios.take(bins[:, None] + SIDE_LOBES, mode="clip").max(1) == ratios[bins]]
     return not is_supply(summits * step_hz, None, step_hz / 2, seen.machine).all()
 
 
-def why_unheard(seen: Observation) -> Reason | None:
+def why_unheard(seen: Observation) -> list[Reason]:
     """A machine shows in lines, in impacts, or in a floor that the network takes for a machine's."""
+    if seen.spectra.step_hz > 1 / SHORTEST_HEARD_S:
+        return []
+    is_flat, is_steady = seen.band.is_flat, (seen.moments.kurtosis < STEADY_KURTOSIS).tolist()
+    if has_steady_lines(seen):
+        return [
+            SilentChannel(name)
+            for row, name in enumerate(seen.group.names)
+            if is_flat[row] and is_steady[row] and not has_steady_lines(seen, slice(row, row + 1))
+        ]
     sounds_stopped = max(channel.running for channel in seen.detection.channels) < 0.5
-    is_noise = (sounds_stopped or seen.band.is_flat) and seen.moments.kurtosis.max() < STEADY_KURTOSIS
-    if not is_noise or seen.spectra.step_hz > 1 / SHORTEST_HEARD_S or has_steady_lines(seen):
-        return None
-    rpm = seen.machine.rpm
-    return ShaftOrHum() if rpm and is_supply(rpm / 60, 1, 0, seen.machine) else NoMachine()
+    turns_with_supply = seen.machine.rpm and is_supply(seen.machine.rpm / 60, 1, 0, seen.machine)
+    if all(is_steady) and (sounds_stopped or all(is_flat)) and not turns_with_supply:
+        return [NoMachine()]
+    return [OnlyHum()] if seen.is_speed_measured and all(is_steady) else []
 
 
 def turns(seen: Observation) -> float:
@@ -106,5 +124,5 @@ def bearing_gaps(seen: Observation) -> Iterator[Reason]:
     """Why a bearing's defect could have gone unseen."""
     if turns(seen) < FEWEST_TURNS:
         yield TooFewTurns(turns(seen), max(1, round(10 / seen.shaft_hz, 1)))
-    if (reaches_hz := max(seen.band.top_hz)) < RINGING_HZ:
+    if (reaches_hz := seen.band.top_hz) < RINGING_HZ:
         yield BandTooNarrow(round(reaches_hz, -1), RINGING_HZ)

@@ -12,11 +12,11 @@ from motorfm.backbone.measurements.spectra import FLOOR_BINS, PLAIN
 from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS, MAINS_HZ, MAINS_TOLERANCE, turns
 from motorfm.diagnosis.evidence.expected_lines import marked
 from motorfm.diagnosis.evidence.observation import Observation
-from motorfm.diagnosis.evidence.rotor import CLEAR_RATIO, ROTOR_FAULTS
+from motorfm.diagnosis.evidence.rotor import CLEAR_RATIO
 from motorfm.diagnosis.evidence.unexplained import HIGH_ACCELERATION, HIGH_KURTOSIS
 from motorfm.diagnosis.evidence.zones import large_mm_s
 from motorfm.diagnosis.reasons import Reason
-from motorfm.diagnosis.result import Action, Evidence, Finding, combined
+from motorfm.diagnosis.result import ROTOR_FAULTS, Action, Evidence, Finding, combined
 
 HARMONICS = np.arange(1, 11)
 # A run has this many of them, each of at least this share of the tallest in velocity.

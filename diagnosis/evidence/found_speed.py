@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from motorfm.backbone.detector import FARTHEST_FROM_STATED
 from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS, turns
 from motorfm.diagnosis.evidence.observation import Observation
-from motorfm.diagnosis.evidence.rotor import ROTOR_FAULTS
 from motorfm.diagnosis.reasons import Reason
-from motorfm.diagnosis.result import Evidence
+from motorfm.diagnosis.result import ROTOR_FAULTS, Evidence
 
 # Load moves a motor's speed by about this share.
 SAME_SPEED = 0.01

@@ -11,9 +11,8 @@ from motorfm.diagnosis.evidence.expected_lines import marked
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.evidence.zones import large_mm_s
 from motorfm.diagnosis.reasons import Reason
-from motorfm.diagnosis.result import Action, Evidence, Finding
+from motorfm.diagnosis.result import ROTOR_FAULTS, Action, Evidence, Finding
 
-ROTOR_FAULTS = ("unbalance", "misalignment", "looseness")
 ORDERS = np.array([1, 2, 3, 0.5, 1.5, 2.5])
 # Every rotor has some unbalance, so a line counts only when it is large. With no physical unit, that is
 # this share of the signal's RMS.

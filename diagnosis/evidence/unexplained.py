@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from motorfm.backbone.measurements.gears import shaft_orders
-from motorfm.backbone.measurements.levels import FIRST_CLEAN_BIN
+from motorfm.backbone.measurements.levels import FIRST_CLEAN_BIN, local_kurtosis
 from motorfm.backbone.measurements.spectra import ENVELOPES, LINE_POWER, PLAIN
 from motorfm.diagnosis.evidence.audibility import is_supply
 from motorfm.diagnosis.evidence.bearing import LOUD_DB, LOUD_HARMONIC_DB
@@ -20,6 +20,8 @@ from motorfm.diagnosis.result import Evidence
 HIGH_ACCELERATION = 10.0
 # That of steady noise is 3, and sound machines were found to reach 4.4.
 HIGH_KURTOSIS = 5.0
+# An impact is over within this time. What changes more slowly is the level, as when a machine stops.
+LEVEL_S = 0.1
 # With no unit, only lines up to this order are held against a machine. Gears and vanes lead above it.
 ROTOR_ORDERS = 3.3
 LOUD_TICKS, THEIR_HARMONIC = 10 ** (LOUD_DB / 10), 10 ** (LOUD_HARMONIC_DB / 10)
@@ -103,6 +105,8 @@ def unexplained(seen: Observation, found: Evidence) -> Iterator[Reason]:
     if seen.group.unit and (rms := seen.spectra.rms).max() > HIGH_ACCELERATION and not faults:
         yield HighAcceleration(names[rms.argmax()], float(rms.max()))
     if (kurtosis := seen.moments.kurtosis).max() > HIGH_KURTOSIS:
+        kurtosis = local_kurtosis(seen.stretch.samples, round(LEVEL_S * seen.group.sample_rate))
+    if kurtosis.max() > HIGH_KURTOSIS:
         yield Impacts(names[kurtosis.argmax()], float(kurtosis.max()))
     else:
         yield from _regular_impacts(seen)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from motorfm.diagnosis.evidence.audibility import bearing_gaps, why_unheard
+from motorfm.diagnosis.evidence.audibility import NoMachine, bearing_gaps, why_unheard
 from motorfm.diagnosis.evidence.bearing import examine_bearings
 from motorfm.diagnosis.evidence.common_faults import with_common_faults
 from motorfm.diagnosis.evidence.cross_talk import strongest_channel
@@ -17,11 +17,11 @@ from motorfm.diagnosis.result import Evidence, combined
 
 def examine(seen: Observation) -> Evidence:
     unheard = why_unheard(seen)
-    if unheard and unheard.effect == "no_machine":
-        return Evidence(reasons=[unheard])
+    if NoMachine() in unheard:
+        return Evidence(reasons=unheard)
     gaps = list(bearing_gaps(seen))
     found = combined(
-        Evidence(reasons=[unheard, *gaps] if unheard else gaps),
+        Evidence(reasons=unheard + gaps),
         examine_found_speed(seen),
         _only_if_clear(examine_bearings(seen)) if gaps else examine_bearings(seen),
         examine_gears(seen),

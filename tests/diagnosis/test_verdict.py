@@ -130,6 +130,26 @@ def test_noise_and_hum_get_no_verdict(shipped, values, rate, rpm):
     assert (diagnosis.answer["state"], diagnosis.checked, diagnosis.measured) == (None, [], {})
 
 
+@pytest.mark.parametrize("rpm", [1500, 2990])
+def test_hum_over_coloured_noise_does_not_confirm_a_speed(shipped, rpm):
+    values = signal.lfilter([0.1], [1, -1.2, 0.9], NOISE) + sum(tone(50 * n, 0.3 / n) for n in (1, 2, 3, 5))
+    assert shipped.diagnose(recording(values, rpm=rpm, quantity="acceleration")).action == "measure_again"
+
+
+def test_a_stop_is_left_out_and_is_no_impact(shipped):
+    diagnosis = shipped.diagnose(
+        recording(np.r_[samples(seconds=10), 0.1 * np.random.default_rng(0).normal(size=10 * RATE)])
+    )
+    assert "stood_still" in codes(diagnosis)
+    assert "impacts" not in codes(diagnosis)
+
+
+def test_a_silent_channel_is_named_and_does_not_vouch_for_a_slow_one(shipped):
+    slow = signal.sosfilt(signal.butter(8, 400, fs=RATE, output="sos"), samples("outer"))
+    diagnosis = shipped.diagnose(recording(np.column_stack([slow, 0.1 * NOISE]), quantity="acceleration"))
+    assert {"band_too_narrow", "silent_channel"} <= set(codes(diagnosis))
+
+
 def test_hum_at_the_stated_speed_proves_neither_health_nor_unbalance(shipped):
     for size in (0.3, 3):
         diagnosis = shipped.diagnose(
