@@ -53,6 +53,8 @@ def _line(rows: Sequence[Row], result: FloatArray | Failure) -> dict[str, object
 
 def _check_replaceable(path: Path, force: bool) -> None:
     """Recordings can be Parquet files too."""
+    if path.suffix.lower() not in (".parquet", ".pq"):
+        raise InputError(f"Embeddings are written as Parquet. Name the file {path.stem}.parquet.")
     if not path.exists():
         return
     is_ours = False

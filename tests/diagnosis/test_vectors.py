@@ -66,6 +66,7 @@ def test_the_command_replaces_only_its_own_file_and_only_with_results(tmp_path, 
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for given in (
         "a.wav --out e.parquet",
+        "a.wav --out e.csv",
         "b.wav --out e.parquet --force",
         "a.wav --out recording.parquet --force",
     ):
