@@ -85,6 +85,10 @@ class Detector:
         ]
         return Detection(speed, worst)
 
+    def find_speed(self, spectra: Spectra, machine: Machine) -> Speed:
+        """The first pass of `detect` alone."""
+        return self._speed(vibration.bare_view(spectra), spectra, machine, None)[0]
+
     def embed(
         self, spectra: Spectra, shaft_hz: float | None = None, bearing: Bearing | None = None
     ) -> FloatArray:

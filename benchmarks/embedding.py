@@ -2,19 +2,24 @@
 
 import argparse
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
 
 import numpy as np
+import soundfile
 
 import motorfm
 from benchmarks.arguments import print_tables
-from benchmarks.commands import command, signal, write_fleet
+from benchmarks.commands import RPM, command, write_wav
 from benchmarks.scores import Cell, table
+from motorfm.data_registry.machine import Machine
+from motorfm.data_registry.simulators.vibration import example_machine
 
 RATE = 25_600
-SECONDS, COUNTS = (1, 60, 600), (1, 100, 1000)
+SECONDS, COUNTS = (1, 10, 100), (1, 100, 1000)
+DISTINCT_FILES = 20
 
 
 def least_ms(work: Callable[..., object], *arguments: object, repeats: int = 3, **facts: object) -> float:
@@ -30,15 +35,22 @@ def tables(args: argparse.Namespace) -> Iterator[str]:
     model, lines = motorfm.load(), list[list[Cell]]()
     model.threads = 1
     for seconds in SECONDS:
-        recording = motorfm.Recording(np.resize(signal(RATE * min(seconds, 60)), RATE * seconds), RATE)
+        made = replace(example_machine("outer"), sample_rate=RATE).record(
+            np.random.default_rng(0), seconds, RPM
+        )
+        recording = motorfm.Recording.of(made.groups, Machine())
         calls = model.diagnose, model.embed_whole, model.embed
         lines.append([f"{seconds} s", *(least_ms(call, recording) for call in calls)])
     header = ["One recording", "`diagnose`", "One embedding", "One for each second"]
     yield table("Milliseconds of one core, with no facts", header, lines)
     lines = []
     with TemporaryDirectory() as name:
-        for count, manifest in write_fleet(Path(name), COUNTS).items():
-            arrays = np.array([signal(RATE, seed=number % 10).ravel() for number in range(count)])
+        files = [write_wav(Path(name) / f"{seed}.wav", 1, seed=seed) for seed in range(DISTINCT_FILES)]
+        signals = np.array([soundfile.read(file, dtype="float32")[0] for file in files])
+        for count in COUNTS:
+            chosen, manifest = np.arange(count) % DISTINCT_FILES, Path(name) / f"{count}.csv"
+            manifest.write_text("\n".join(["file", *(files[at].name for at in chosen)]))
+            arrays = signals[chosen]
             cost = command(
                 "embed", "--manifest", manifest, "--out", manifest.with_suffix(".parquet"), "--jobs", 1
             )

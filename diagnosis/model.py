@@ -100,7 +100,8 @@ class Model:
 
     def embed(self, recording: Recording) -> FloatArray:
         """Shape (windows, channels, features). The phases of a current count as one channel."""
-        return vectors.by_window(self._measure(recording), self._embedding)
+        with naming(_name(recording)):
+            return vectors.by_window(recording, self._embedding, self.measuring.detector)
 
     def embed_whole(self, recording: Recording) -> FloatArray:
         """Shape (features,), whatever the recording's length and channels. Each half has unit length."""
@@ -119,11 +120,11 @@ class Model:
 
     def network_input(self, recording: Recording, modality: str | None = None) -> FloatArray:
         """Shape (windows, channels, planes, bins), of the first channel group that has `modality`."""
-        for result in self._measure(recording).groups:
-            if modality in (None, result.group.modality):
-                views = vectors.window_views(result, recording.machine, self._embedding.architecture)
-                return np.concatenate(list(views))
-        raise InputError(f"{_name(recording)} has no {modality}.")
+        with naming(_name(recording)):
+            if not (groups := [group for group in recording.groups if modality in (None, group.modality)]):
+                raise InputError(f"It has no {modality}.")
+            given = groups[0], recording.machine, self._embedding.architecture, self.measuring.detector
+            return np.concatenate(list(vectors.window_views(*given)))
 
     def save(self, folder: str | Path, force: bool = False) -> None:
         checkpoints.save(self.checkpoint, folder, force)

@@ -1,49 +1,50 @@
 """Embeddings for users: one for each window, or one for a whole recording."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from math import ceil
 
 import numpy as np
 
+from motorfm.backbone.detector import Detector
 from motorfm.backbone.encoder import FEATURES
+from motorfm.backbone.measurements.current import Current, measure_windows
 from motorfm.backbone.measurements.spectra import measure_spectra
+from motorfm.backbone.measurements.stretches import measure_stretch, stretch_spans
 from motorfm.backbone.measurements.windows import read_windows, window_length, window_starts
 from motorfm.backbone.views import current, vibration, waveform
 from motorfm.data_registry.machine import Machine
-from motorfm.data_registry.recording import FloatArray
+from motorfm.data_registry.recording import ChannelGroup, FloatArray, Recording
 from motorfm.diagnosis import format1
 from motorfm.diagnosis.embedding import Embedding
 from motorfm.diagnosis.evidence.worst import is_running
-from motorfm.diagnosis.measuring import GroupResult, Measurements
+from motorfm.diagnosis.measuring import Measurements
 
-CURRENT_WINDOWS_AT_ONCE = 64
+# A current changes little from second to second, so a few windows stand for all.
+POOLED_CURRENT_WINDOWS = 16
 # Keeps the odds of a fault finite, and from vanishing.
 LEAST_CHANCE = 0.01
 
 
-def window_views(result: GroupResult, machine: Machine, architecture: str) -> Iterator[FloatArray]:
+def window_views(
+    group: ChannelGroup, machine: Machine, architecture: str, detector: Detector
+) -> Iterator[FloatArray]:
     """The network's input, in batches of (windows, channels, planes, bins)."""
-    group = result.group
-    if result.current and architecture != "waveform":
-        windows = result.current.windows
-        for first in range(0, len(windows), CURRENT_WINDOWS_AT_ONCE):
-            yield current.view(windows[first : first + CURRENT_WINDOWS_AT_ONCE])[:, None]
-        return
     length = window_length(group, machine)
     starts = window_starts(group.length, length)
-    middles_s = (starts + length / 2) / group.sample_rate
+    if architecture == "detector" and group.modality == "vibration":
+        yield from _detector_views(group, machine, detector, starts, length)
+        return
     for batch in read_windows(group, starts, length):
-        if architecture == "detector":
-            yield _detector_views(batch, middles_s[: len(batch)], result, machine)
-            middles_s = middles_s[len(batch) :]
-        elif architecture == "waveform":
-            yield waveform.view(batch, group)
-        else:
-            yield format1.analyse(batch, group, machine)["view"]
+        yield _plain_views(batch, group, machine, architecture)
 
 
-def by_window(measured: Measurements, embedding: Embedding) -> FloatArray:
+def by_window(recording: Recording, embedding: Embedding, detector: Detector) -> FloatArray:
     """Shape (windows, channels, FEATURES). Longer windows are repeated, so that groups line up in time."""
-    groups = [_embedded(result, measured.recording.machine, embedding) for result in measured.groups]
+    groups = [
+        _embedded(window_views(group, recording.machine, embedding.architecture, detector), group, embedding)
+        for group in recording.groups
+    ]
     windows = max(map(len, groups))
     return np.concatenate([each[np.arange(windows) * len(each) // windows] for each in groups], 1)
 
@@ -61,36 +62,46 @@ def pooled(measured: Measurements, embedding: Embedding) -> FloatArray:
             odds.append((1 - sound + LEAST_CHANCE) / (sound + LEAST_CHANCE))
             vectors.append(stretch.kept)
         if result.current:
-            windows, runs = (
-                _embedded(result, measured.recording.machine, embedding)[:, 0],
-                result.current.running,
-            )
-            currents.append((windows[runs] if runs.any() else windows).mean(0))
+            currents.append(_of_current(result.current, result.group, embedding))
     shaken = [np.concatenate(odds) @ np.concatenate(vectors)] if vectors else []
     return _unit_halves(np.sum([_unit_halves(each) for each in shaken + currents], 0))
 
 
+def _of_current(measured: Current, group: ChannelGroup, embedding: Embedding) -> FloatArray:
+    length = window_length(group, Machine())
+    starts = window_starts(group.length, length)[measured.running | ~measured.running.any()]
+    batches = read_windows(group, starts[:: ceil(len(starts) / POOLED_CURRENT_WINDOWS)], length)
+    views = (_plain_views(batch, group, Machine(), embedding.architecture) for batch in batches)
+    return _embedded(views, group, embedding).mean((0, 1))
+
+
+def _plain_views(windows: FloatArray, group: ChannelGroup, machine: Machine, architecture: str) -> FloatArray:
+    if architecture == "waveform":
+        return waveform.view(windows, group)
+    if group.modality == "current":
+        return current.view(measure_windows(windows, group.sample_rate))[:, None]
+    return format1.analyse(windows, group, machine)["view"]
+
+
 def _detector_views(
-    windows: FloatArray, middles_s: FloatArray, result: GroupResult, machine: Machine
-) -> FloatArray:
-    """Each window is told the speed that was found in its stretch."""
-    (count, channels, length), group = windows.shape, result.group
-    within = np.searchsorted([stretch.end_s for stretch in result.stretches[:-1]], middles_s)
-    speeds_hz = np.repeat([result.stretches[at].detection.speed.hz for at in within], channels)
-    stated_hz = machine.rpm / 60 if machine.rpm else None
-    spectra = measure_spectra(windows.reshape(1, -1, length), group.sample_rate, group.quantity, stated_hz)
-    views = vibration.view(spectra, speeds_hz, next(iter(machine.bearings), None))
-    return views.reshape(count, channels, *views.shape[1:])
+    group: ChannelGroup, machine: Machine, detector: Detector, starts: np.ndarray, length: int
+) -> Iterator[FloatArray]:
+    """Each window is told the speed that is found in the stretch around its middle."""
+    stated_hz, bearing = machine.rpm / 60 if machine.rpm else None, next(iter(machine.bearings), None)
+    middles = starts + length // 2
+    for first, stop in stretch_spans(group, machine):
+        shaft_hz = detector.find_speed(measure_stretch(group, machine, first, stop).spectra, machine).hz
+        for batch in read_windows(group, starts[(first <= middles) & (middles < stop)], length):
+            signals = batch.reshape(1, -1, length)
+            spectra = measure_spectra(signals, group.sample_rate, group.quantity, stated_hz)
+            yield vibration.view(spectra, shaft_hz, bearing).reshape(*batch.shape[:2], vibration.ROWS, -1)
 
 
-def _embedded(result: GroupResult, machine: Machine, embedding: Embedding) -> FloatArray:
-    batches = [
-        embedding.encoder.embed(np.concatenate(views), result.group.modality).reshape(
-            len(views), -1, FEATURES
-        )
-        for views in window_views(result, machine, embedding.architecture)
-    ]
-    return np.concatenate(batches)
+def _embedded(batches: Iterable[FloatArray], group: ChannelGroup, embedding: Embedding) -> FloatArray:
+    encode = partial(embedding.encoder.embed, modality=group.modality)
+    return np.concatenate(
+        [encode(np.concatenate(views)).reshape(len(views), -1, FEATURES) for views in batches]
+    )
 
 
 def _unit_halves(vector: FloatArray) -> FloatArray:
