@@ -103,7 +103,8 @@ def _refuse_a_list(data: bytearray) -> None:
             is_text = names and all(re.search(r"[^\W\de]", name) for name in names)
             if is_text and (len(set(names)) > 1 or len(rows) < SETTINGS_ROWS):
                 raise InputError(
-                    "It is a list of recordings or machines, not a recording. Give it as a manifest or a register."
+                    "It is a list of recordings or machines, not a recording. "
+                    "Give it as a manifest or a register."
                 )
 
 
