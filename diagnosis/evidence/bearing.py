@@ -51,7 +51,7 @@ class PlaceUnsure(Reason):
     concerns = ("bearing",)
     text = (
         "The impacts on {channel} are clear, but not which part they come from. "
-        "Give `rpm` and `bearing`, or check them."
+        "Give `bearing`, or check it and the speed."
     )
 
 
@@ -210,4 +210,8 @@ def _shown(channel: ChannelDetection, hz: float, order: float | None, lines: lis
         elements = round(order / (CAGE_ORDER if place == "outer" else 1 - CAGE_ORDER))
         sentence += f", as on the {PARTS[place]} of a bearing with about {elements} rolling elements"
     standing = described(lines)
-    return f"{sentence}. The envelope has lines at {standing}." if standing else f"{sentence}, but faintly."
+    return (
+        f"{sentence}. The envelope has lines at {standing}."
+        if standing
+        else f"{sentence}, though no line stands out."
+    )

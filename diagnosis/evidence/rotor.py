@@ -1,9 +1,11 @@
 """Unbalance, misalignment and looseness, from the shaft's first harmonics and those between them."""
 
 from dataclasses import dataclass
+from math import remainder
 
 import numpy as np
 
+from motorfm.backbone.measurements.gears import shaft_orders
 from motorfm.backbone.measurements.spectra import PLAIN
 from motorfm.data_registry.recording import FloatArray
 from motorfm.diagnosis.evidence.audibility import FEWEST_TURNS, is_supply, turns
@@ -56,28 +58,37 @@ def examine_rotor(seen: Observation) -> Evidence:
     ]
     is_clear = ratios.take(np.rint(rates / step_hz).astype(np.intp), -1, mode="clip") > CLEAR_RATIO
     sizes = seen.line_sizes(rates) * is_clear
-    first, second, third, *_ = sizes.max(0).tolist()
-    large, reasons = large_mm_s(seen.machine) if seen.group.unit else LARGE_SHARE, list[Reason]()
-    # In velocity, a 2× line of half the 1× line is the usual sign.
-    is_misaligned = max(first, second) > large and 2 * second > max(first, third)
+    largest, reasons = sizes.max(0), list[Reason]()
+    large = large_mm_s(seen.machine) if seen.group.unit else LARGE_SHARE
+    is_first_large, is_second_large, *_ = (largest > large).tolist()
+    # The orders are compared in velocity, where a 2× line of half the 1× line is the usual sign.
+    first, second, third, *_ = (largest if seen.group.unit else largest / ORDERS).tolist()
+    is_misaligned = (is_first_large or is_second_large) and 2 * second > max(first, third)
     if is_misaligned and (other := _lookalike(seen, ratios[sizes[:, 1].argmax()], rates[1])):
         reasons.append(MisalignmentOrNot(2 * seen.shaft_hz, other))
         is_misaligned, second = False, 0
-    if is_clear[:, 3:].all(1).any():
+    if is_clear[:, 3:].all(1).any() and not _has_a_half_speed_shaft(seen):
         fault, at, shown = "looseness", 3, "Lines stand at 0.5×, 1.5× and 2.5× shaft speed."
     elif is_misaligned:
-        beside = f"{seen.size_text(second)}, beside {seen.size_text(first)} at 1×"
+        beside = f"{seen.size_text(largest[1])}, beside {seen.size_text(largest[0])} at 1×"
         fault, at, shown = "misalignment", 1, f"2× shaft speed is high, at {beside}."
-    elif first > max(large, 2 * second, 2 * third):
-        fault, at, shown = "unbalance", 0, f"1× shaft speed dominates, at {seen.size_text(first)}."
+    elif is_first_large and first > 2 * max(second, third):
+        fault, at, shown = "unbalance", 0, f"1× shaft speed dominates, at {seen.size_text(largest[0])}."
     else:
         return Evidence(lines=lines, checked=ROTOR_FAULTS, reasons=reasons)
     action: Action = "plan_repair" if seen.group.unit and sizes.max() > large else "watch"
     channel = names[sizes[:, at].argmax()]
-    finding = Finding(fault, None, channel, shown, action, rate_hz=rates.item(at), order=ORDERS.item(at))
+    finding = Finding(
+        fault, None, channel, shown, action, rate_hz=round(rates.item(at), 2), order=ORDERS.item(at)
+    )
     if fault != "looseness" and not seen.group.unit:
         reasons.append(SizeUnknown())
     return Evidence(findings=[finding], lines=lines, checked=ROTOR_FAULTS, reasons=reasons)
+
+
+def _has_a_half_speed_shaft(seen: Observation) -> bool:
+    """Or one whose harmonics fall on the same half orders."""
+    return any(abs(remainder(0.5, order)) < 0.005 for order in shaft_orders(seen.machine.teeth))
 
 
 def _lookalike(seen: Observation, ratios: FloatArray, hz: float) -> str | None:

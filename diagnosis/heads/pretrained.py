@@ -9,7 +9,7 @@ from motorfm.diagnosis.evidence.worst import is_running
 from motorfm.diagnosis.heads.pretrained_current import CurrentHead
 from motorfm.diagnosis.measuring import GroupResult, Measurements
 from motorfm.diagnosis.prediction import Prediction, by_level
-from motorfm.diagnosis.result import ACTIONS, Finding, urgency
+from motorfm.diagnosis.result import ACTIONS, ROTOR_FAULTS, Finding, urgency
 
 
 class PretrainedHead:
@@ -40,7 +40,7 @@ def _of_vibration(result: GroupResult) -> Prediction:
     heard = [
         channel
         for stretch in result.stretches
-        if stretch.detection and is_running(stretch.evidence)
+        if is_running(stretch.evidence)
         for channel in stretch.detection.channels
     ]
     if not heard:
@@ -50,7 +50,12 @@ def _of_vibration(result: GroupResult) -> Prediction:
         return Prediction(
             dict.fromkeys(LEVELS) | {"state": "healthy"}, by_level(max(sound, 0.5)), says_healthy=True
         )
-    first = max(found.findings, key=_precedence)
+    # A shaking rotor loads a sound bearing until it ticks, so beside one a doubtful defect does not lead.
+    is_shaken = any(finding.fault in ROTOR_FAULTS for finding in found.findings) and sound > 1 - SURE
+    leading = [
+        f for f in found.findings if not (is_shaken and f.fault == "bearing" and (f.confidence or 0) < SURE)
+    ]
+    first = max(leading, key=_precedence)
     worst = max(
         (f for f in found.findings if (f.fault, f.location) == (first.fault, first.location)), key=urgency
     )

@@ -244,6 +244,22 @@ def test_a_two_pole_motors_misalignment_is_told_from_its_hum(shipped):
     assert shipped.diagnose(recording(values, rpm=2980, line_hz=50)).answer["fault"] == "misalignment"
 
 
+def test_the_same_motion_is_the_same_rotor_fault_without_its_unit(shipped):
+    values = SOUND + shaking(SHAFT_HZ, 20) + shaking(2 * SHAFT_HZ, 7)
+    faults = [
+        shipped.diagnose(recording(values, unit=unit, quantity="acceleration")).answer["fault"]
+        for unit in ("m/s2", None)
+    ]
+    assert faults == ["unbalance", "unbalance"]
+
+
+def test_a_gearboxs_half_speed_shaft_is_not_looseness(shipped):
+    values = SOUND + sum(shaking(order * SHAFT_HZ, 0.4) for order in (0.5, 1.5, 2.5))
+    loose, geared = (shipped.diagnose(recording(values, teeth=teeth)) for teeth in (None, "20:40"))
+    assert loose.answer["fault"] == "looseness"
+    assert geared.answer["fault"] != "looseness"
+
+
 def test_one_set_of_lines_supports_one_fault(shipped):
     values = np.column_stack([SOUND + shaking(SHAFT_HZ, 6) + shaking(2 * SHAFT_HZ, x) for x in (1, 5)])
     assert [finding.fault for finding in shipped.diagnose(recording(values)).findings] == ["misalignment"]
