@@ -69,6 +69,9 @@ def unpack(data: Any) -> tuple[Columns, list[Fetch] | None]:
             return unpack({str(name): data[name].to_list() for name in data.columns})
         if (data := data.to_numpy()).dtype.kind not in "fiu":
             raise InputError(EXPECTED)
+    if isinstance(data, list | tuple) and data and all(isinstance(each, Mapping) for each in data):
+        names = dict.fromkeys(name for record in data for name in record)
+        data = {name: [record.get(name) for record in data] for name in names}
     if isinstance(data, Mapping):
         if SAMPLES not in data and "file" not in data:
             raise InputError(EXPECTED)

@@ -25,8 +25,9 @@ def samples(row):
         [Recording(each.T, 4000) for each in SIGNALS],
         pd.DataFrame({"samples": list(SIGNALS)}, index=[7, 3, 5]),
         datasets.Dataset.from_dict({"samples": SIGNALS}),
+        [{"samples": each} for each in SIGNALS],
     ],
-    ids=["array", "channels last", "recordings", "frame", "dataset"],
+    ids=["array", "channels last", "recordings", "frame", "dataset", "records"],
 )
 def test_every_container_gives_the_same_recordings(data):
     rows = rows_of(data, ["a", 2, None], sample_rate=4000)
