@@ -3,7 +3,6 @@
 import argparse
 import resource
 import shutil
-import time
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -63,18 +62,20 @@ def write_route(plant: Path, folder: Path, machines: int, visits: int) -> None:
 
 
 def opening_seconds(report: Path) -> float | None:
-    """Until the first machine's plots are drawn."""
+    """CPU time of the page, until the first machine's plots are drawn."""
     if not (program := shutil.which("chromium")):
         return None
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=program).new_page()
-        start = time.perf_counter()
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         page.goto(report.as_uri())
         page.click(".machine > summary")
         page.wait_for_selector("canvas")
-        return time.perf_counter() - start
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
 
 
 def costs(plant: Path) -> str:
@@ -87,7 +88,7 @@ def costs(plant: Path) -> str:
         seconds = _children_seconds() - before
         sizes = cost.megabytes, report.stat().st_size / 1e6
         rows.append([f"{machines} × {visits}", seconds, *sizes, opening_seconds(report)])
-    header = ["Machines × visits", "CPU seconds", "Memory, MB", "Report, MB", "Seconds to open it"]
+    header = ["Machines × visits", "CPU seconds", "Memory, MB", "Report, MB", "CPU seconds to open it"]
     return table("A route with its report and summary, on one core", header, rows)
 
 

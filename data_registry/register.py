@@ -28,7 +28,11 @@ COLUMN_ALIASES = ALIASES | {
 }
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 REGISTER_NAMES = r".*(machines|register|assets).*"
+_BEARING_WORD = r"(n?de|non|drive|end|motor|pump|fan|no|nr|number|type|designation|\d)"
+BEARING_COLUMN = re.compile(rf"({_BEARING_WORD}[-_]+)*bearings?([-_(]+{_BEARING_WORD})*[.)]?")
 MOST_NAMED = 20
+# A text file this short is someone's note, since no recording fits in it.
+LONGEST_NOTE_BYTES = 2000
 SUMMARY_START = "asset,description,point,action"
 # Such as 2026-03-01T14-30+0100, 20260301_143000 or 01.03.2026. A file name cannot always hold a colon.
 DATE_IN_NAME = re.compile(
@@ -67,7 +71,7 @@ class Register:
                     "asset,point,rpm,bearing,unit, and a row for each machine or measuring point."
                 )
             placed: dict[Place, Entry] = {}
-            for entry in _with_merged_cells(entries):
+            for entry in _with_merged_cells(map(_with_bearing_columns, entries)):
                 place = place_key(entry.columns["asset"], entry.facts.get("point"))
                 if (first := placed.setdefault(place, entry)).facts != entry.facts:
                     name = place_name(entry.columns["asset"], entry.facts.get("point"))
@@ -106,7 +110,9 @@ class Register:
         ignored = sorted(columns - {*FACTS, "description"})
         typos = [fact for name in ignored for fact in get_close_matches(name, FACTS.keys() - columns, 1, 0.7)]
         hint = f" Did you mean {' or '.join(typos)}?" if typos else ""
-        found = [f"These columns of the register are ignored: {', '.join(ignored)}.{hint}"] * bool(ignored)
+        found = [
+            f"These columns of the register are ignored: {', '.join(ignored).rstrip('.')}.{hint}"
+        ] * bool(ignored)
         places = dict.fromkeys((row.facts.get("asset"), row.facts.get("point")) for row in rows)
         if any(not asset for asset, _ in places):
             found.append("Some recordings name no asset, so the register gives them no facts.")
@@ -121,6 +127,14 @@ class Register:
     def _describing(self, asset: str | None, point: str | None) -> list[Entry]:
         places = dict.fromkeys((place_key(asset), place_key(asset, point)))
         return [self.entries[place] for place in places if place in self.entries]
+
+
+def _with_bearing_columns(entry: Entry) -> Entry:
+    """Columns such as "DE bearing" and "Bearing No." all list the machine's bearings."""
+    own = {name: cell for name, cell in entry.columns.items() if BEARING_COLUMN.fullmatch(name)}
+    listed = "|".join(cell for cell in own.values() if cell.lower() not in BLANKS)
+    columns = {name: cell for name, cell in entry.columns.items() if name not in own}
+    return replace(entry, columns=columns, facts=entry.facts | parse_facts({"bearing": listed}))
 
 
 def _with_merged_cells(entries: Iterable[Entry]) -> Iterable[Entry]:
@@ -162,9 +176,26 @@ def read_route(
     with naming(os.fspath(source)):
         others = {sheet.absolute() for sheet in _sheets_named(path, ".*") if _is_about_assets(sheet)}
         rows = placed_by_name([row for row in folder_rows(path, {}) if row.path not in others], machines)
-        if not rows:
+        notes = {row.source for row in rows if machines.path and _is_note(row)}
+        if len(notes) == len(rows):
             raise InputError("The folder holds no recordings. Put them in it, as ASSET/POINT/2026-03-01.wav.")
-    return _described(rows, machines, default_facts)
+    listed = _described([row for row in rows if row.source not in notes], machines, default_facts)
+    return replace(listed, warnings=listed.warnings + _folder_warnings(listed, sorted(notes)))
+
+
+def _is_note(row: Row) -> bool:
+    is_text = row.path.suffix.lower() == ".txt" and "time" not in row.facts
+    return is_text and row.path.stat().st_size < LONGEST_NOTE_BYTES
+
+
+def _folder_warnings(listed: RouteRows, notes: Sequence[str]) -> list[str]:
+    found = [f"Left out as notes, not recordings: {', '.join(notes[:MOST_NAMED])}."] * bool(notes)
+    if listed.register.path and (undated := [row for row in listed.rows if "time" not in row.facts]):
+        found.append(
+            f"No date is in the name of {len(undated)} of the recordings, such as {undated[0].source}, "
+            "so they count as the latest. Write it as 2026-03-01."
+        )
+    return found
 
 
 def read_files(

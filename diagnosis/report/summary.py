@@ -79,11 +79,12 @@ def _cell(value: str | float | None) -> str:
 def headline(route: Route) -> str:
     total, needing = len(route.assets), sum(asset.action != "none" for asset in route.assets)
     noun = "machine" if any(asset.is_named for asset in route.assets) else "recording"
+    need = "attention" if route.calls_for("watch") else "to be measured again"
     if total == 1:
-        return f"The {noun} needs {'' if needing else 'no '}attention."
+        return f"The {noun} needs {need if needing else 'no attention'}."
     if not needing:
         return f"None of the {total} {noun}s needs attention."
-    return f"{needing} of {total} {noun}s need{'s' * (needing == 1)} attention."
+    return f"{needing} of {total} {noun}s need{'s' * (needing == 1)} {need}."
 
 
 def summary_text(route: Route) -> str:

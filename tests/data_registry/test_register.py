@@ -57,6 +57,20 @@ def test_a_drives_speed_is_left_to_be_found(tmp_path, speed):
     assert (row.facts, row.problem) == ({"asset": "Fan", "point": "DE"}, "")
 
 
+@pytest.mark.parametrize(
+    "header", ["DE bearing,NDE bearing", "Bearing No.,Bearing (NDE)", "Bearing,Bearing 2"]
+)
+def test_each_column_of_bearings_counts(tmp_path, header):
+    listed = route(tmp_path, "Fan/2025-04-01.wav", register=f"asset,{header}\nFan,6309,6207\n")
+    assert (listed.rows[0].facts["bearing"], listed.warnings) == (("6309", "6207"), [])
+
+
+def test_a_note_is_left_out_and_a_name_without_a_date_is_pointed_out(tmp_path):
+    listed = route(tmp_path, "Pump 1/comment.txt", "Pump 1/DE/Feb.wav")
+    assert [row.source for row in listed.rows] == ["Pump 1/DE/Feb.wav"]
+    assert ("comment.txt" in listed.warnings[0], "Feb.wav" in listed.warnings[1]) == (True, True)
+
+
 def test_a_large_motors_power_may_have_a_point_for_thousands(tmp_path):
     (row,) = route(tmp_path, "Mill/a.wav", register="asset;kW\nMill;1.250\nFan;0,75\n").rows
     assert row.facts["power_kw"] == 1250

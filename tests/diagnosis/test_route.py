@@ -64,6 +64,10 @@ def test_recordings_without_an_asset_stand_alone(visit):
     assert headline(route) == "1 of 2 recordings needs attention."
 
 
+def test_the_headline_says_so_when_only_new_recordings_are_needed(visit):
+    assert headline(route_of([visit(1, "measure_again")])) == "The machine needs to be measured again."
+
+
 def test_times_are_compared_across_zones_and_keep_their_own(visit):
     late, early = "2025-03-01T09:00:00-05:00", "2025-03-01T12:00:00+01:00"
     assert state(visit(0, "watch", time=late), visit(0, time=early)).since == late
