@@ -101,10 +101,17 @@ def usable_cores() -> int:
 def _measure_vibration(group: ChannelGroup, drive: Drive, how: Measuring) -> GroupResult:
     def examined(part: Part) -> tuple[StretchResult, Observation | None]:
         seen = _observe(group, drive.steady(group, part), how)
-        found, kept = vibration_evidence.examine(seen), how.keep and how.keep(seen)
-        times = seen.stretch.start_s, seen.stretch.end_s
-        measures = seen.moments, seen.velocity, kept, seen.speed_curve
-        return StretchResult(*times, seen.detection, found, *measures), seen if how.traces else None
+        result = StretchResult(
+            start_s=seen.stretch.start_s,
+            end_s=seen.stretch.end_s,
+            detection=seen.detection,
+            evidence=vibration_evidence.examine(seen),
+            moments=seen.moments,
+            velocity=seen.velocity,
+            kept=how.keep and how.keep(seen),
+            speed_curve=seen.speed_curve,
+        )
+        return result, seen if how.traces else None
 
     results, worst = [], None
     for result, seen in _mapped(examined, drive.parts(group), _threads(group, how)):

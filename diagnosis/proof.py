@@ -18,7 +18,11 @@ class Proof:
 
     @classmethod
     def of(cls, measured: Measurements, reasons: Sequence[Reason]) -> Self:
-        parts = [part.evidence for group in measured.groups for part in group.stretches or [group]]
+        parts = [
+            part
+            for group in measured.groups
+            for part in [each.evidence for each in group.stretches] or [group.evidence]
+        ]
         proven = frozenset(
             (finding.fault, finding.location)
             for part in parts

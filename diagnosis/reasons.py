@@ -71,7 +71,7 @@ class ReadingNote(Reason):
     """What the file's reader had to tell."""
 
     message: str
-    effect = "note"
+    effect: ClassVar[Effect] = "note"
     text = "{message}"
 
 

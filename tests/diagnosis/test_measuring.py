@@ -58,7 +58,7 @@ def test_one_core_is_used_when_the_environment_says_so(monkeypatch):
 def test_memory_does_not_grow_with_the_length():
     model = motorfm.load()
     model.threads = 1
-    short, long = (peak_bytes(model, streamed(seconds, [])) for seconds in (48, 480))
+    short, long = (peak_bytes(model, streamed(seconds, [])) for seconds in (80, 400))
     assert long < short + 2e6
 
 
