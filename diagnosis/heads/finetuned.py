@@ -27,11 +27,11 @@ SURE = 0.95
 LEAST_FIT, CLOSE_FIT = 0.5, 0.65
 # A current's windows are judged this many at a time, as a vibration's are by the stretch.
 WINDOWS_TOGETHER = 8
-# How far any one value of these blocks may rise over all the healthy recordings that were taught: about 6 dB
-# for a level and 10 dB for a line's height, which scatters more.
+# How far any one value of these blocks may rise over the healthy recordings that were taught, or as far as
+# their own scatter: about 5 dB for a level, and more for a line's height.
 LARGEST_RISES = {
-    "vibration.unbalance": (0.7, "line at the shaft's speed"),
-    "vibration.loudness": (0.7, "overall level"),
+    "vibration.unbalance": (0.55, "line at the shaft's speed"),
+    "vibration.loudness": (0.55, "overall level"),
     "vibration.shaft_lines": (1.0, "harmonics of the shaft"),
     "vibration.defect_lines": (3.0, "lines at a bearing's defect rates"),
     "vibration.impacts": (1.0, "impacts"),
@@ -48,7 +48,7 @@ class PoorFit(Reason):
 class AboveHealthy(Reason):
     feature: str
     text = (
-        "It exceeds every healthy recording that was taught in its {feature}, so it may have a fault "
+        "It exceeds the healthy recordings that were taught in its {feature}, so it may have a fault "
         "that was not. Inspect the machine, or label recordings like it."
     )
 
@@ -152,7 +152,7 @@ class FinetunedHead:
         self._healthy = np.array(config.healthy or ~self._faulty & self._faulty.any())
         self._kernel = KernelHead.of(checkpoint.under(HEAD))
         self._familiarity = Familiarity(**checkpoint.under(FAMILIAR))
-        # The class of each landmark, which format 1 did not keep.
+        # The class of each landmark that is of this machine and has no noise added. Format 1 kept none.
         self._classes = checkpoint.tensors.get(HEAD + "classes", np.zeros(0, int))
         classes = self._hierarchy.classes
         if self._kernel.coefficients.shape[1] != len(config.priors) or len(self._faulty) != len(classes):
@@ -241,8 +241,11 @@ class FinetunedHead:
         conditions = conditions_of(inputs, kernel.centres)
         for name, (most, words) in LARGEST_RISES.items():
             if len(own) and name in inputs and (block := kernel.blocks.get(name)):
-                rises = block.standardise(inputs[name], conditions) - np.fmax.reduce(block.landmarks[own])
-                if (rises > most * block.scale).any():
+                usual = block.landmarks[own]
+                rises = block.standardise(inputs[name], conditions) - usual.mean(0)
+                # The more values a block has, the further one of them strays by chance.
+                deviations = np.sqrt(2 * np.log(usual.shape[1])) + 1
+                if (rises > np.maximum(most * block.scale, deviations * usual.std(0))).any():
                     yield AboveHealthy(words)
 
     def _inputs(self, measured: Measurements) -> tuple[Blocks, list[Reason]]:

@@ -33,6 +33,8 @@ PRIOR = "prior."
 # More values than this are measurements, and no settings that recordings share.
 MOST_LOADS = 8
 WEIGHTING_ROWS = 400
+# What these blocks' weights are multiplied by on a sister machine.
+PORTABLE = {"vibration.fault": 4, "vibration.defect_lines": 1, "vibration.envelope_orders": 1}
 # `python -m benchmarks.trust --parts sharpness` fits these on simulated tasks with one recording per
 # class: all at one speed, and each at its own, where the head cannot tell the speed's part from the fault's.
 SHARPNESS_AT_SHARED_SPEEDS, SHARPNESS_AT_OWN_SPEEDS = 4.0, 2.0
@@ -82,8 +84,9 @@ def fit_head(
     weights = {name: weight for name, weight in prior.items() if name not in config.left_out}
     landmarks = choose_landmarks(examples, labels)
     signatures = Familiarity.of(examples.rows(landmarks).inputs, examples.noisy[landmarks])
-    if any(each.is_sister for each in lessons):
-        examples, weights = _moved(examples, lessons, labels, landmarks, weights)
+    is_sister = np.array([each.is_sister for each in lessons])
+    if is_sister.any():
+        examples, weights = _moved(examples, is_sister, labels, landmarks, weights)
     head = _head(examples, labels, hierarchy, landmarks, weights, config.ridge)
     if adapts and (trials := _trials(head, examples.rows(landmarks), labels, config.ridge)):
         found = fitted_weights(trials, np.concatenate([block.weight for block in head.blocks.values()]))
@@ -101,7 +104,8 @@ def fit_head(
         is_confounded=not held and shared < 0.5,
     )
     tensors = {HEAD + name: tensor for name, tensor in problem.solve(config.ridge).tensors().items()}
-    tensors[HEAD + "classes"] = labels.targets[-1][examples.recordings[landmarks]].astype(np.int16)
+    is_own = ~examples.noisy & (is_sister == is_sister.any())[examples.recordings]
+    tensors[HEAD + "classes"] = np.where(is_own, labels.targets[-1][examples.recordings], -1)[landmarks]
     return Fit(
         config.model_copy(update={"loads": tuple(loads), "calibration": calibration}),
         tensors | {FAMILIAR + name: tensor for name, tensor in vars(signatures).items()},
@@ -164,16 +168,16 @@ def _head(
 
 def _moved(
     examples: Examples,
-    lessons: Sequence[Lesson],
+    is_sister: np.ndarray,
     labels: Labels,
     landmarks: np.ndarray,
     weights: Mapping[str, float],
 ) -> tuple[Examples, dict[str, float]]:
     """The first machine's rows, shifted so that its healthy ones lie on the sister's.
 
-    A block counts for less the further it had to move, since faults may look different there too.
+    A block counts for less the further it had to move, since faults may look different there too. Those that
+    mean the same on any machine stay where they are.
     """
-    is_sister = np.array([each.is_sister for each in lessons])
     head = standardised(examples, _memberships(labels) * ~is_sister[:, None], landmarks, weights)
     is_healthy = np.isin(labels.kinds, labels.kinds[is_sister])[examples.recordings] & ~examples.noisy
     theirs, conditions = is_sister[examples.recordings], conditions_of(examples.inputs, head.centres)
@@ -181,8 +185,11 @@ def _moved(
     for name, block in head.blocks.items():
         standard = np.nan_to_num(block.standardise(inputs[name], conditions))
         shift = standard[is_healthy & theirs].mean(0) - standard[is_healthy & ~theirs].mean(0)
-        inputs[name] = inputs[name] + ~theirs[:, None] * (shift / block.scale)
-        moved[name] = weights[name] / (1 + shift @ shift) ** 2
+        if name in PORTABLE:
+            moved[name] = weights[name] * PORTABLE[name]
+        else:
+            inputs[name] = inputs[name] + ~theirs[:, None] * (shift / block.scale)
+            moved[name] = weights[name] * max(float(np.exp(-2 * shift @ shift)), 1e-4)
     scale = sum(weights[name] for name in moved) / sum(moved.values())
     return replace(examples, inputs=inputs), {name: scale * weight for name, weight in moved.items()}
 
