@@ -57,6 +57,8 @@ def conclude(measured: Measurements, prediction: Prediction, model: str, sha256:
     if isinstance(zone, NoZone):
         reasons.append(zone)
         zone = None
+    if prediction.says_healthy and zone in ZONE_ACTIONS and prediction.knows_machine:
+        reasons.append(SignalDisagrees("healthy", f"vibration in zone {zone}"))
     # A model that was taught this machine's faults needs no rule to prove one.
     fault = None if prediction.knows_machine else prediction.answer.get("fault")
     location = prediction.answer.get("location")

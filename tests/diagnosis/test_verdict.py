@@ -17,7 +17,7 @@ from motorfm.diagnosis.measuring import GroupResult, Measurements
 from motorfm.diagnosis.prediction import Prediction
 from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.report.text import as_text
-from motorfm.diagnosis.result import Evidence, Finding
+from motorfm.diagnosis.result import Evidence, Finding, Levels
 from motorfm.diagnosis.verdict import conclude
 from tests.signals import RATE, recording, samples, tone
 
@@ -108,6 +108,16 @@ def test_one_rate_is_one_defect(hz, places):
     outer = Finding("bearing", "outer", "x", "", "plan_repair", confidence=0.9, rate_hz=107)
     inner = replace(outer, location="inner", channel="y", confidence=0.8, rate_hz=hz)
     assert [finding.location for finding in concluded(HEALTHY, findings=[inner, outer]).findings] == places
+
+
+def test_a_model_that_knows_the_machine_is_not_healthy_in_zone_c():
+    given, levels = recording(NOISE, limits="1,2,3"), [Levels("x", "m/s²", 1, 3, 3, 3, 2.5)]
+    measured = Measurements(
+        given, [GroupResult(given.groups[0], Evidence(checked=["bearing"], levels=levels))]
+    )
+    diagnosis = conclude(measured, replace(HEALTHY, knows_machine=True), "model", "")
+    assert (diagnosis.status, diagnosis.action) == ("uncertain", "plan_repair")
+    assert diagnosis.verdict == "Not shown to be healthy. Vibration is in zone C."
 
 
 def test_healthy_needs_something_to_have_been_checked():
