@@ -60,6 +60,8 @@ class SuspectedDefect(Reason):
     channel: str
     hz: float
     effect = "unchecked"
+    # An inner defect's impacts swell once a turn.
+    concerns = ("impacts",)
     explained_by = ("bearing",)
     text = (
         "A bearing defect cannot be ruled out: {channel} has faint impacts near {hz:.1f} Hz. "
@@ -84,7 +86,7 @@ class DefectOrNot(Reason):
     hz: float
     other: str
     effect = "unchecked"
-    concerns = ("bearing",)
+    concerns = ("bearing", "impacts")
     text = (
         "The impacts at {hz:.1f} Hz could be a bearing's defect or {other}. "
         "Record for longer, and at another speed or load if you can."
