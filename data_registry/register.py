@@ -95,11 +95,13 @@ class Register:
         facts: dict[str, Any] = {}
         for entry in entries:
             facts = layered(facts, entry.facts)
-        spelt = {name: facts[name] for name in ("asset", "point") if name in facts}
+        spelt: dict[str, Any] = {name: facts[name] for name in ("asset", "point") if name in facts}
         # A repair of the whole machine starts each of its points afresh.
-        if repairs := [each.facts["repaired"] for each in (*entries, row) if "repaired" in each.facts]:
+        if repairs := [
+            each["repaired"] for each in (*(e.facts for e in entries), row.facts) if "repaired" in each
+        ]:
             spelt["repaired"] = max(repairs, key=instant)
-        problem = next((each.problem for each in (row, *entries) if each.problem), "")
+        problem = row.problem or next((entry.problem for entry in entries if entry.problem), "")
         return replace(row, facts=layered(facts, row.facts) | spelt, problem=problem)
 
     def warnings(self, rows: Sequence[Row]) -> list[str]:

@@ -95,7 +95,7 @@ class Point:
     def since(self) -> str | None:
         """The time from which every visit has called for this action, or worse."""
         if self.is_unknown or not self.now:
-            return self.missed.time if self.missed else self.repaired and self.repaired.isoformat()
+            return self.missed.time if self.missed else _stamp(self.repaired)
         return start_of_run(self.answers, self.action) or self.now.time
 
     def is_overdue(self, end: datetime) -> bool:
@@ -179,7 +179,7 @@ def route_of(
 
 def _with_cross_talk(points: list[Point]) -> list[Point]:
     """Each answer of a point, held against those of the machine's other points at that visit."""
-    held = {}
+    held: dict[int, Diagnosis] = {}
     for visit in visits([(moment(answer), answer) for point in points for answer in point.answers]):
         held |= dict(zip(map(id, visit), referred(visit), strict=True))
     return [replace(point, results=[held.get(id(each), each) for each in point.results]) for point in points]
@@ -210,8 +210,9 @@ def placed(cases: Sequence[Sequence[Row]], results: Iterable[Diagnosis | Failure
     for rows, result in zip(cases, results, strict=True):
         if isinstance(result, Failure):
             asset, point, time = _place_of(rows)
-            result = Unread(result.source, result.error, asset, point, time and time.isoformat())
-        yield result
+            yield Unread(result.source, result.error, asset, point, _stamp(time))
+        else:
+            yield result
 
 
 def moment(result: Result) -> datetime | None:
@@ -263,6 +264,10 @@ def _gravity(diagnosis: Diagnosis) -> tuple[float, ...]:
     """Ranks those that call for one action."""
     worst = max(map(urgency, diagnosis.findings), default=(0, -1))
     return *worst[:2], diagnosis.health or 0, ord(diagnosis.zone or "A"), velocity_of(diagnosis) or 0
+
+
+def _stamp(time: datetime | None) -> str | None:
+    return time.isoformat() if time else None
 
 
 def _in_time(result: Result) -> datetime:

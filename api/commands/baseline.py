@@ -9,6 +9,7 @@ from motorfm.commands.output import add_checkpoint_options, warn
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("manifest", metavar="MANIFEST", help="a manifest or a folder of healthy recordings")
+    add("--machines", metavar="REGISTER", help="take the folder for a route, with the facts of this sheet")
     add_checkpoint_options(parser)
     add(
         "--false-alarm-rate",
@@ -28,10 +29,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from motorfm.backbone.checkpoint import SHIPPED, destination
     from motorfm.data_registry.manifest import read_manifest
+    from motorfm.data_registry.register import read_route
     from motorfm.diagnosis.baselines import learn_baseline
 
     with destination(args.out, args.force, [args.manifest, args.backbone or SHIPPED, args.extend or SHIPPED]):
-        rows = read_manifest(args.manifest, **facts_from(args))
+        if args.machines:
+            listed = read_route(args.manifest, args.machines, **facts_from(args))
+            warn(listed.warnings)
+        rows = listed.rows if args.machines else read_manifest(args.manifest, **facts_from(args))
         model = learn_baseline(
             rows, false_alarm_rate=args.false_alarm_rate, backbone=args.backbone, extend=args.extend
         )

@@ -115,7 +115,7 @@ def _plots(points: Sequence[Point]) -> dict[int, _Plots]:
     for point in points:
         channels = signal_charts(point.now) if point.now else {}
         shown = dict(list(channels.items())[: min(room, CHANNELS_OF_A_POINT)])
-        trends = [*trend_charts(point), *filter(None, [room and waterfall(point)])]
+        trends = [*trend_charts(point), *filter(None, [waterfall(point) if room else None])]
         plots[id(point)] = _Plots(shown, len(channels) - len(shown), trends)
         room = max(room - max(len(shown), 1), 0)
     return plots

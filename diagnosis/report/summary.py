@@ -45,7 +45,7 @@ def _row(asset: Asset) -> dict[str, str | float | None]:
         "next_step": worded(standing.next_step(point)),
         "changes": " ".join(standing.changes(point)),
         "limits": " ".join(standing.limit_notes(point)),
-        "repaired": point.repaired and point.repaired.isoformat(),
+        "repaired": point.repaired.isoformat() if point.repaired else None,
         "source": last.source,
         "unread": sum(len(each.results) - len(each.diagnoses) for each in asset.points),
     }

@@ -56,6 +56,19 @@ def test_fail_on_follows_the_latest_state(plant):
     assert (status("P-101/DE/*"), status("P-103/DE/*")) == (0, 1)
 
 
+def test_a_baseline_is_learned_from_a_route_and_follows_it(tmp_path):
+    pumps, model = [m for m in PLANT if m.asset in ("P-103", "P-201")], tmp_path / "normal"
+    write_plant(tmp_path / "spring", pumps, months=range(1, 7))
+    write_plant(tmp_path / "winter", pumps, months=(11, 12))
+    register = tmp_path / "spring/machines.csv"
+    assert main(["baseline", str(register.parent), "--machines", str(register), "--out", str(model)]) == 0
+    outputs = ("--summary", tmp_path / "s.csv", "--report", tmp_path / "r.html")
+    assert diagnose(tmp_path / "winter", "--model", model, *outputs) == 0
+    worn, sound = summary(tmp_path / "s.csv").values()
+    assert worn["asset"] == "P-103"
+    assert float(worn["health_higher_is_worse"]) > 1 > float(sound["health_higher_is_worse"])
+
+
 def test_an_error_names_its_asset(plant, capsys):
     diagnose(*plant.glob("M-104/DE/*-12-*"), "--machines", plant / "machines.csv", "--json")
     out, err = capsys.readouterr()
