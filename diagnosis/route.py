@@ -160,13 +160,16 @@ def route_of(
     for index, result in enumerate(followed):
         asset, point = place_key(result.asset, result.point)
         machines[asset if asset or (is_one and result.time) else index][point].append(result)
-    assets = []
+    assets, echoes = [], dict[int, Result]()
     for key, places in machines.items():
         points = [
             Point(own[0].point, sorted(own, key=_in_time), by_place.get((str(key), point)))
             for point, own in places.items()
         ]
-        points = _with_cross_talk(points)
+        echoes |= _cross_talk(points)
+        points = [
+            replace(point, results=[echoes.get(id(each), each) for each in point.results]) for point in points
+        ]
         points.sort(key=lambda point: point.urgency, reverse=True)
         first = points[0].results[0]
         name = first.asset or (first.source if isinstance(key, int) else "") or "Unnamed machine"
@@ -174,15 +177,16 @@ def route_of(
         assets.append(Asset(name, description, points, is_named=isinstance(key, str)))
     assets.sort(key=lambda asset: asset.worst.urgency, reverse=True)
     unrecorded = [name for key, name in register.assets.items() if key not in machines]
+    followed = [echoes.get(id(each), each) for each in followed]
     return Route(assets, followed, trends, unrecorded, [*warnings, *_dating_warnings(assets)], register)
 
 
-def _with_cross_talk(points: list[Point]) -> list[Point]:
-    """Each answer of a point, held against those of the machine's other points at that visit."""
+def _cross_talk(points: list[Point]) -> dict[int, Diagnosis]:
+    """By its id, each answer of a point, held against those of the machine's other points at that visit."""
     held: dict[int, Diagnosis] = {}
     for visit in visits([(moment(answer), answer) for point in points for answer in point.answers]):
         held |= dict(zip(map(id, visit), referred(visit), strict=True))
-    return [replace(point, results=[held.get(id(each), each) for each in point.results]) for point in points]
+    return held
 
 
 def gathered(cases: Sequence[Sequence[Row]], results: Iterable[Result]) -> list[Result]:

@@ -67,11 +67,13 @@ def run(args: argparse.Namespace) -> int:
     warn(listed.warnings)
     grouped = cases(listed.rows)
     results = placed(grouped, diagnose_cases(model, grouped, args.jobs, traces=bool(args.report)))
-    # A baseline's alarms depend on the other recordings, so its lines wait for them all.
-    if model.kind != "baseline":
+    # A baseline's alarms, and cross-talk between points, depend on other recordings. Such lines come last.
+    points = {row.facts.get("point") for row in listed.rows if "asset" in row.facts}
+    must_wait = model.kind == "baseline" or len(points) > 1
+    if not must_wait:
         results = _printed(results, args, listed)
     route = route_of(gathered(grouped, results), listed.register, listed.warnings, args.health_limit)
-    if model.kind == "baseline":
+    if must_wait:
         list(_printed(route.results, args, listed))
     warn(route.warnings[len(listed.warnings) :])
     _conclude(route, args)

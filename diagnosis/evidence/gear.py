@@ -165,7 +165,8 @@ def _knocks(seen: Observation) -> list[Evidence]:
 
 def _knock(seen: Observation, row: int, low_hz: float, high_hz: float) -> Knock | None:
     step_hz = seen.spectra.step_hz
-    if high_hz <= (low_hz := max(low_hz, FEWEST_TURNS * step_hz)):
+    low_hz, top_hz = max(low_hz, FEWEST_TURNS * step_hz), seen.spectra.ratios.shape[-1] * step_hz / 2
+    if not low_hz < high_hz < top_hz / 4:
         return None
     hz, ratio = slowest_comb(seen.spectra, row, low_hz, high_hz)
     if ratio < COMB_RATIO:
