@@ -28,7 +28,9 @@ def test_a_released_checkpoint_gives_the_answer_that_it_gave(expected, tmp_path)
         }.items() <= diagnosis.answer.items()
         assert diagnosis.health == pytest.approx(expected["health"], abs=0.02)
         if model.kind == "finetuned":
-            assert diagnosis.confidence == pytest.approx(expected["confidence"], abs=0.01)
+            # The verdict may be more careful than it was, but the head must be as sure.
+            confidence = model.predict(model.measure(recording)).confidence
+            assert confidence == pytest.approx(expected["confidence"], abs=0.01)
 
 
 def test_format_1_takes_a_fast_shaft_in_little_memory():
@@ -64,7 +66,7 @@ def test_checkpoints_of_real_machines_keep_their_answers(shared, name):
 def test_a_backbone_of_format_1_can_be_fine_tuned(shared):
     kinds = ["sound", "outer"] * 2
     taught = [recording(samples(kind, seconds=1, seed=seed)) for seed, kind in enumerate(kinds)]
-    model = motorfm.finetune.fit(taught, kinds, backbone=shared / "released/backbone", score=False)
+    model = motorfm.finetune.fit(taught, kinds, backbone=shared / "released/backbone", unfreeze=0)
     assert model.diagnose(recording(samples("outer", seconds=1, seed=9))).answer == {"label": "outer"}
 
 

@@ -10,7 +10,9 @@ from motorfm.backbone.augment import add_noise
 from motorfm.data_registry.manifest import rows_of
 from motorfm.data_registry.simulators.vibration import draw_machine
 from motorfm.diagnosis.heads import ridge
+from motorfm.diagnosis.heads.finetuned_fitting import fit_head
 from motorfm.finetune import evaluate, fit
+from motorfm.finetune import trainer as training
 from motorfm.finetune.labelling import label_cases
 from motorfm.finetune.trainer import Recipe, Trainer
 from tests import stand_ins
@@ -46,18 +48,38 @@ def test_one_recording_per_class_is_enough_and_says_what_it_cannot_know(tmp_path
     assert any("simulated" in warning for warning in diagnosis.warnings)
 
 
-@pytest.mark.parametrize(("learning_rate", "is_kept"), [(1e-3, True), (10, False)])
-def test_tuned_layers_are_kept_only_if_held_out_recordings_show_no_loss(trainer, learning_rate, is_kept):
-    tuned = trainer.train(Recipe(learning_rate=learning_rate)).checkpoint.under("tuned.")
-    layers = {".".join(name.split(".")[:2]) for name in tuned}
-    assert layers == ({"stems.vibration", "layers.0", "layers.1"} if is_kept else set())
-
-
-def test_tuning_is_seeded_and_leaves_the_detector_alone(trainer, shipped):
+def test_tuning_changes_the_first_layers_for_the_head_alone_and_is_seeded(trainer, shipped, monkeypatch):
+    monkeypatch.setattr(training, "fit_head", lambda *a, **k: replace(fit_head(*a, **k), losses=[1]))
     model = trainer.train(Recipe())
+    layers = {".".join(name.split(".")[:2]) for name in model.checkpoint.under("tuned.")}
+    assert layers == {"stems.vibration", "layers.0", "layers.1"}
     before, after = shipped.checkpoint.under("backbone."), model.checkpoint.under("backbone.")
     assert all(np.array_equal(before[name], after[name]) for name in before)
+    assert model.diagnose(recording(samples("outer", size=0.3, seconds=1, seed=20))).answer == {
+        "label": "outer"
+    }
     assert trainer.train(Recipe()).sha256 == model.sha256
+
+
+def test_tuned_layers_that_do_worse_on_held_out_recordings_are_dropped(trainer):
+    assert not trainer.train(Recipe(learning_rate=10)).checkpoint.under("tuned.")
+
+
+def test_classes_taught_once_at_different_speeds_get_no_ok():
+    taught = [
+        recording(samples(kind, seconds=1, rpm=rpm), rpm=rpm)
+        for kind, rpm in (("sound", 1200), ("outer", 1780))
+    ]
+    diagnosis = quick(taught, labels=["sound", "outer"]).diagnose(taught[1])
+    assert (diagnosis.answer, diagnosis.status) == ({"label": "outer"}, "uncertain")
+    assert any("at different speeds" in warning for warning in diagnosis.warnings)
+
+
+def test_a_class_that_held_out_recordings_mistook_gets_no_ok():
+    kinds = ["sound", "sound", "outer"] * 3
+    taught = [recording(samples(kind, seconds=1, seed=seed)) for seed, kind in enumerate(kinds)]
+    model = quick(taught, labels=["good", "worn", "outer"] * 3)
+    assert [model.diagnose(each).status for each in taught[1:3]] == ["uncertain", "ok"]
 
 
 def test_the_score_is_on_recordings_that_were_left_out(example, tmp_path):
