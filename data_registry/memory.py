@@ -1,7 +1,7 @@
 """Recordings held in memory, as rows: a list of them, arrays, a DataFrame or a `datasets.Dataset`."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import getitem
@@ -23,7 +23,7 @@ EXPECTED = (
     "(recordings, channels, samples), or a DataFrame or Dataset with a column named samples or file."
 )
 
-Columns = dict[str, Sequence[Any]]
+Columns = dict[str, list[Any]]
 Fetch = Callable[[], Any]  # gives a Recording, or its samples
 
 
@@ -47,7 +47,7 @@ class HeldRow(Row):
             samples = np.ravel(_samples(held))
             content = samples[len(samples) // 2 :][:HASHED_SAMPLES].tobytes()
         path = Path(hashlib.sha256(content).hexdigest())
-        return cls(**vars(row) | {"path": path, "facts": facts}, fetch=fetch)
+        return cls(**vars(replace(row, path=path, facts=facts)), fetch=fetch)
 
     def read(self, max_samples: int | None = None) -> Recording:
         if self.problem:

@@ -28,6 +28,10 @@ class Slip:
     likely: float | None = None
     from_speed: bool = False  # a stated speed gave it, and not the nameplate
 
+    @property
+    def is_synchronous(self) -> bool:
+        return self.rated is not None and self.rated < 0.01
+
 
 @dataclass(frozen=True)
 class ShaftLine:

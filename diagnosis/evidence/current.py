@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from motorfm.backbone.measurements.current import Current, CurrentWindows
-from motorfm.backbone.measurements.slip import MAINS_HZ
+from motorfm.backbone.measurements.slip import MAINS_HZ, expect_slip
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import Recording
 from motorfm.diagnosis.evidence.phase_balance import DEAD_PHASE, examine_balance
@@ -87,6 +87,15 @@ class FarFromRating(Reason):
 
 
 @dataclass(frozen=True)
+class CurrentLoop(Reason):
+    effect = "unchecked"
+    text = (
+        "The current loop of a synchronous motor's drive hides most of a short. "
+        "To see one, learn a baseline or fine-tune a model."
+    )
+
+
+@dataclass(frozen=True)
 class CurrentInDoubt(ReadingNote):
     """A problem with the current of a case that also has vibration."""
 
@@ -127,6 +136,8 @@ def _examine(current: Current, machine: Machine) -> Evidence:
         reasons.append(OtherSupply(line_hz, machine.line_hz))
     if len(steady) == 1 and current.running.sum() >= FEWEST_WINDOWS_TO_SETTLE:
         reasons.append(NeverSteady())
+    if expect_slip(machine, line_hz).is_synchronous:
+        reasons.append(CurrentLoop())
     rated = machine.rated_current if current.unit else None
     amperes = max(stretch.amperes for stretch in current.stretches)
     if rated and not LEAST_CURRENT < amperes / rated < MOST_CURRENT:

@@ -154,12 +154,11 @@ def _timed(found: Evidence, stretch: SteadyStretch) -> Evidence:
 def _examine_stretch(sidebands: Sidebands, machine: Machine, share: float | None, channel: str) -> Evidence:
     slip = expect_slip(machine, sidebands.line_hz, share)
     turning = shaft_lines(sidebands, slip)
-    is_synchronous = slip.rated is not None and slip.rated < 0.01
-    bars = Evidence() if is_synchronous else _examine_bars(sidebands, slip, turning, channel)
+    bars = Evidence() if slip.is_synchronous else _examine_bars(sidebands, slip, turning, channel)
     # One pair of lines cannot be both a bar's and the shaft's.
     turning = [line for line in turning if all(line.pair.hz != bar.rate_hz for bar in bars.findings)]
     found = combined(_examine_air_gap(sidebands, slip, turning, channel), bars)
-    reasons = _unexplained(sidebands, turning, found, seeks_bars=not is_synchronous)
+    reasons = _unexplained(sidebands, turning, found, seeks_bars=not slip.is_synchronous)
     if machine.poles and machine.rpm and machine.rpm != machine.rated_rpm and not slip.from_speed:
         reasons.append(SpeedDoesNotFitSupply(machine.rpm, machine.poles, sidebands.line_hz))
     return combined(Evidence(reasons=reasons), found)

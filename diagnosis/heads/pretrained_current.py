@@ -1,6 +1,6 @@
 """A backbone's own answer for a current: the head that the simulators taught, held to what was measured."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,13 @@ from motorfm.data_registry.labels import LEVELS
 from motorfm.diagnosis.evidence.phase_balance import STANDARD_ERRORS, unbalance
 from motorfm.diagnosis.evidence.rotor_bars import UnknownOrigin
 from motorfm.diagnosis.prediction import Prediction, by_level
+from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.result import ACTIONS, Evidence
+
+
+@dataclass(frozen=True)
+class BetweenPhases(Reason):
+    text = "The unbalance does not point clearly to one phase, so test all three."
 
 
 class CurrentHead:
@@ -34,11 +40,13 @@ class CurrentHead:
             return Prediction(answer, by_level(max(healthy, 0.5)), says_healthy=True)
         worst = max(findings, key=lambda finding: (ACTIONS.index(finding.action), chances[finding.fault]))
         # A short's angle names its phase, but a lost phase names itself.
-        placed = chances[worst.fault] * (1 if worst.action == "act_now" else phase_share)
+        share = 1 if worst.action == "act_now" else phase_share
+        placed = chances[worst.fault] * share
         return Prediction(
             answer=dict(zip(LEVELS, ("faulty", worst.fault, worst.location, None), strict=True)),
             confidence=by_level(1 - healthy, chances[worst.fault], placed if worst.location else None),
             action=worst.action,
+            reasons=[BetweenPhases()] if worst.location and share < 0.5 else [],
         )
 
     def _chances(self, windows: CurrentWindows) -> tuple[dict[str, float], float]:

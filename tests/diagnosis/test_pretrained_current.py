@@ -8,6 +8,7 @@ from pytest import approx
 from motorfm import Recording, read, read_manifest
 from motorfm.data_registry.simulators.current import Clamps, CurrentMachine
 from motorfm.data_registry.simulators.induction import InductionMotor, Short
+from motorfm.data_registry.simulators.magnet import MagnetMotor
 
 RATE = 2000
 MOTOR = InductionMotor()
@@ -78,3 +79,12 @@ def test_currents_of_the_same_name_do_not_hide_a_bearing_fault(shipped, shared, 
 def test_no_real_broken_bar_passes(shipped, shared):
     for row in read_manifest(shared / "data" / "vrangas_bars"):
         assert shipped.diagnose(row.read()).action != "none" or row.labels["state"] == "healthy", row.source
+
+
+def test_a_magnet_motor_whose_drive_hides_a_short_does_not_pass(shipped):
+    motor = MagnetMotor(bandwidth_hz=1000, short=Short(0, 0.1, 1))
+    recording = CurrentMachine(motor, Clamps(RATE), drive=True).record(
+        np.random.default_rng(0), 10, hz=60, load=1
+    )
+    diagnosis = shipped.diagnose(recording)
+    assert diagnosis.measured["current_unbalance_pct"] < 5 and diagnosis.action == "measure_again"
