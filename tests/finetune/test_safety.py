@@ -32,8 +32,8 @@ def class_folders(folder, names):
 
 
 def test_a_fault_that_was_not_taught_is_not_healthy_and_ok(taught):
-    assert taught.diagnose(heard(seed=9)).action == "none"
-    unbalanced = taught.diagnose(recording(samples(seconds=1, seed=9) + tone(1780 / 60, 0.15, 1)))
+    assert taught.diagnose(heard(seed=10)).action == "none"
+    unbalanced = taught.diagnose(recording(samples(seconds=1, seed=10) + tone(1780 / 60, 0.15, 1)))
     assert unbalanced.status == "uncertain"
     assert "above_healthy" in [reason.to_dict()["code"] for reason in unbalanced.reasons]
 
