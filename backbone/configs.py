@@ -58,7 +58,7 @@ class LearnedConfig(Stored):
     scores: dict[str, Any] | None = None
     trained_on: list[str] = []  # fingerprints
     windows_sha256: str | None = None
-    is_refitted: bool = Field(False, exclude=True)  # in memory, since its stored view is gone
+    is_refitted: bool = Field(default=False, exclude=True)  # in memory, since its stored view is gone
 
 
 Config = BackboneConfig | LearnedConfig

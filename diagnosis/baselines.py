@@ -215,7 +215,11 @@ def _kept(histories: Sequence[_History]) -> bytes:
     """The points take turns, and each gives its latest recordings first."""
 
     def windows() -> Iterator[Window]:
-        queues = [[(n, each) for each in [*h.windows, *h.cases][::-1]] for n, h in enumerate(histories)]
+        queues: list[list[tuple[int, Window | Case]]] = [
+            [(n, each) for each in h.cases[::-1]] for n, h in enumerate(histories)
+        ]
+        for number, history in enumerate(histories):
+            queues[number] += [(number, each) for each in history.windows]
         # A large route keeps less of each recording, so that more of them fit.
         seconds = lessons.SECONDS_AT_ONCE if sum(map(len, queues)) <= FEW_RECORDINGS else 1
         for number, each in lessons.in_turns(queues):

@@ -548,7 +548,7 @@ def baseline_config(stored: dict[str, Any]) -> BaselineConfig:
         ]
         keys = dict(zip(words, layout(channels), strict=True))
         points.append(point | {"indicators": [keys[each] for each in point["indicators"]]})
-    return BaselineConfig(**stored | {"points": points, "remount": 0, "least_for_repair": 0})
+    return BaselineConfig.model_validate(stored | {"points": points, "remount": 0, "least_for_repair": 0})
 
 
 def head_blocks(summary: Blocks, usual_spectrum: FloatArray) -> Blocks:

@@ -111,7 +111,10 @@ def _map(seen: list[_Seen]) -> list[Chart]:
         path = each.outcome.case.path
         members[spelt(path[1:3]) or spelt(path[:1]) or UNLABELLED].append(place)
 
-    series = [Series(name, *np.transpose(members[name]), "dots") for name in sorted(members)[:LARGEST_MATRIX]]
+    series = [
+        Series(name, [x for x, _ in members[name]], [y for _, y in members[name]], "dots")
+        for name in sorted(members)[:LARGEST_MATRIX]
+    ]
     return [Chart("Map of the embeddings: near recordings sound alike", series)]
 
 

@@ -107,7 +107,7 @@ def standardised(
     `memberships` is each recording's share in each class. One with none takes no part.
     """
     inputs, recordings = examples.inputs, examples.recordings
-    clean = ~examples.noisy & memberships.any(1)[recordings]
+    clean = ~examples.noisy & (memberships.sum(1) > 0)[recordings]
     centres = speed_effect.centres_for(inputs["speed"][clean, 0])
     conditions, blocks = conditions_of(inputs, centres), {}
     for name in (name for name in weights if name in inputs):

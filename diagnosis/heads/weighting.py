@@ -51,7 +51,7 @@ def fitted_weights(trials: Sequence[Trial], prior: FloatArray, spread: float = W
     def objective(shifts: FloatArray) -> tuple[float, FloatArray]:
         weights = prior * np.exp(spread * shifts)
         losses, gradients = zip(*(trial.loss(weights) for trial in trials), strict=True)
-        return sum(losses) + shifts @ shifts / 2, spread * weights * sum(gradients) + shifts
+        return float(sum(losses) + shifts @ shifts / 2), spread * weights * sum(gradients) + shifts
 
     found = minimize(objective, np.zeros(len(prior)), jac=True, method="L-BFGS-B", options={"maxfun": STEPS})
     return prior * np.exp(spread * found.x)
