@@ -1,4 +1,4 @@
-"""Fits the prior weight of each block on the tuning tasks, with facts and with none, for one backbone."""
+"""Fits the prior weight of each block on the tasks of splits.csv, with facts and with none, for one backbone."""
 
 import argparse
 from collections import Counter
@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.arguments import base_parser, print_tables
 from benchmarks.folds import Fold, Span
 from benchmarks.scores import table
-from benchmarks.splits import UNTUNED_TASKS, scored_folds, task_names, without_facts
+from benchmarks.splits import TABLES, scored_folds, task_names, without_facts
 from motorfm import load
 from motorfm.backbone import checkpoint
 from motorfm.diagnosis.compatibility import embedding_of
@@ -70,7 +70,7 @@ def trial(fold: Fold, model: Model, votes: float) -> Trial:
 
 def tables(args: argparse.Namespace) -> Iterator[str]:
     model = load(args.backbone)
-    tasks = [name for name in task_names() if name not in UNTUNED_TASKS]
+    tasks = task_names(TABLES[0])
     folds = [fold for task in tasks for fold in scored_folds(args.data, task) if fold.modality == "vibration"]
     counts = Counter(fold.task for fold in folds)
     trials = [
