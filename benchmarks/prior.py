@@ -1,4 +1,4 @@
-"""Fits the prior weight of each block on the tasks of splits.csv, with facts and with none, for one backbone."""
+"""Fits the prior weight of each block for one backbone, on splits.csv with facts and with none."""
 
 import argparse
 from collections import Counter

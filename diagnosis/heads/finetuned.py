@@ -27,6 +27,8 @@ SURE = 0.95
 LEAST_FIT, CLOSE_FIT = 0.5, 0.65
 # A current's windows are judged this many at a time, as a vibration's are by the stretch.
 WINDOWS_TOGETHER = 8
+# A class with this share of the scores could be the answer too.
+RIVAL_SHARE = 0.12
 # How far any one value of these blocks may rise over the healthy recordings that were taught, or as far as
 # their own scatter: about 5 dB for a level, and more for a line's height.
 LARGEST_RISES = {
@@ -68,7 +70,7 @@ class Hesitation(Reason):
 @dataclass(frozen=True)
 class OftenMistaken(Reason):
     name: str
-    text = "The model often got {name} wrong on held-out recordings. Label more recordings of it."
+    text = "It may be {name}, which the model often got wrong when held out. Label more recordings of that."
 
 
 @dataclass(frozen=True)
@@ -199,11 +201,13 @@ class FinetunedHead:
         is_unproven = self._faulty.all() and not measured.evidence.findings and fit < CLOSE_FIT
         is_sure = probabilities @ self._faulty >= SURE and PoorFit() not in reasons and not is_unproven
         calibration = self.config.calibration
+        rivals = np.flatnonzero(class_shares(own_scores) > RIVAL_SHARE).tolist()
+        mistaken = [place for place in (chosen, *rivals) if place in calibration.mistaken]
+        reasons += [OftenMistaken(spelt(hierarchy.classes[place])) for place in mistaken[:1]]
         others = {
             OnlyFaultsTaught(): is_unproven,
             OnlyInPart(): is_partial and self._faulty[chosen],
             OtherMachine(): not self._familiarity.knows(inputs),
-            OftenMistaken(spelt(path)): chosen in calibration.mistaken,
             SpeedOrFault(): calibration.is_confounded,
             SimulatedCalibration(): calibration.fitted_on == "simulation",
         }

@@ -45,6 +45,7 @@ SHARPNESS_SPREAD = 0.5
 LEAST_SHARPNESS = 1.25
 # Added to a chance in a loss, so that one wrong label does not make the model timid.
 LABEL_SLIPS = 0.01
+FEW_HELD_OUT = 4
 
 
 @dataclass(frozen=True)
@@ -230,13 +231,13 @@ def _sharpness(held: Sequence[tuple[FloatArray, np.ndarray]], priors: FloatArray
 
 
 def _mistaken(held: Sequence[tuple[FloatArray, np.ndarray]], classes: int) -> tuple[int, ...]:
-    """The classes with an F1 of two thirds or less: wrong at least as often as right."""
+    """Of the classes too rare to move the sharpness, those that were wrong at least as often as right."""
     confusion = np.zeros((classes, classes))
     for scores, truths in held:
         np.add.at(confusion, (truths, scores.argmax(1)), 1)
     right = confusion.diagonal()
     wrong = confusion.sum(0) + confusion.sum(1) - 2 * right
-    return tuple(np.flatnonzero((wrong >= right) & (wrong > 0)).tolist())
+    return tuple(np.flatnonzero((wrong >= right) & (wrong > 0) & (confusion.sum(1) <= FEW_HELD_OUT)).tolist())
 
 
 def _shared_speeds(landmarks: Examples, labels: Labels) -> float:
