@@ -30,6 +30,7 @@ weights: .venv/.dev
 	$(BIN)/python -m benchmarks.heard
 	OMP_NUM_THREADS=1 $(BIN)/motorfm pretrain --settings backbone/shipped.toml --out build/pretrained --resume
 	cp build/pretrained/* backbone/pretrained/
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.prior --write
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

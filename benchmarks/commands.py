@@ -50,9 +50,9 @@ def command(*arguments: object, repeats: int = 1) -> Cost:
 def signal(
     samples: int, rate: int = 25_600, channels: int = 1, fault: str = "outer", seed: int = 0
 ) -> np.ndarray:
-    """A simulated motor within ±1, shape (samples, channels). Beyond ten seconds it repeats."""
+    """A simulated motor within ±1, shape (samples, channels). Beyond a minute it repeats."""
     machine, rng = replace(example_machine(fault), sample_rate=rate), np.random.default_rng(seed)
-    seconds = min(np.ceil(samples / rate), 10)
+    seconds = min(np.ceil(samples / rate), 60)
     groups = [machine.record(rng, seconds, RPM).groups[0] for _ in range(channels)]
     values = np.concatenate([group.read(0, group.length) for group in groups]).T / 64
     return np.resize(values, (samples, channels))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import torch
-from scipy import optimize, special
+from scipy import optimize
 
 from motorfm.backbone.questions import ROTOR
 from motorfm.backbone.readout import SAME_SPEED, Calibration, likeliest_speed, read_defects, softmax
@@ -72,16 +72,14 @@ def _outputs(run: Run, count: int) -> dict[str, np.ndarray]:
     return {name: np.concatenate(parts) for name, parts in seen.items()}
 
 
-def _temperature(logits: FloatArray, answers: np.ndarray) -> float:
-    """Answers below zero are not known."""
+def _temperature(logits: FloatArray, answers: np.ndarray, within: float = 0) -> float:
+    """Answers below zero are not known. Any that is `within` this of the true one counts as right."""
     logits, answers = logits[answers >= 0], answers[answers >= 0]
-    right = logits[np.arange(len(answers)), answers]
+    is_right = abs(np.arange(logits.shape[1]) - answers[:, None]) <= within
 
     def loss(temperature: float) -> float:
-        return (
-            float((special.logsumexp(logits / temperature, 1) - right / temperature).sum())
-            + np.log(temperature) ** 2
-        )
+        chances = (softmax(logits / temperature) * is_right).sum(1)
+        return np.log(temperature) ** 2 - np.log(chances + 1e-9).sum()
 
     return float(optimize.minimize_scalar(loss, bounds=(0.5, 5)).x)
 
@@ -112,7 +110,7 @@ def _logistic(inputs: FloatArray, answers: np.ndarray) -> FloatArray:
 def _speed_limits(logits: FloatArray, shafts: FloatArray, wrong_speeds: float) -> dict[str, float]:
     if not len(shafts):
         return {}
-    temperature = _temperature(logits, np.rint(shafts).astype(int))
+    temperature = _temperature(logits, shafts, SAME_SPEED)
     places, chances = np.array([likeliest_speed(each) for each in softmax(logits / temperature)]).T
     surest = np.argsort(-chances)
     wrong = np.cumsum(abs(places - shafts)[surest] > SAME_SPEED) / np.arange(1, len(surest) + 1)
