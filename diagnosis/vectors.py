@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from motorfm.backbone.detector import Detector
-from motorfm.backbone.encoder import FEATURES
+from motorfm.backbone.encoder import FAULT, FEATURES, SOUND
 from motorfm.backbone.measurements.current import Current, measure_windows
 from motorfm.backbone.measurements.spectra import measure_spectra
 from motorfm.backbone.measurements.stretches import measure_stretch, stretch_spans
@@ -22,8 +22,6 @@ from motorfm.diagnosis.measuring import Measurements
 
 # A current changes little from second to second, so a few windows stand for all.
 POOLED_CURRENT_WINDOWS = 16
-# Keeps the odds of a fault finite, and from vanishing.
-LEAST_CHANCE = 0.01
 
 
 def window_views(
@@ -52,19 +50,17 @@ def by_window(recording: Recording, embedding: Embedding, detector: Detector) ->
 def pooled(measured: Measurements, embedding: Embedding) -> FloatArray:
     """Shape (FEATURES,), from measurements that kept each stretch's embedding.
 
-    Stretches and channels count by their odds of a bearing fault, so that quiet ones do not drown it.
+    The fault half is that of the stretch and channel likeliest to have a bearing fault, which a mean would
+    drown among the quiet ones. The sound half is the mean of all.
     """
-    vectors, odds, currents = [], [], []
-    for result in measured.groups:
-        running = [each for each in result.stretches if is_running(each.evidence)]
-        for stretch in running or result.stretches:
-            sound = np.array([channel.bearing["sound"] for channel in stretch.detection.channels])
-            odds.append((1 - sound + LEAST_CHANCE) / (sound + LEAST_CHANCE))
-            vectors.append(stretch.kept)
-        if result.current:
-            currents.append(_of_current(result.current, result.group, embedding))
-    shaken = [np.concatenate(odds) @ np.concatenate(vectors)] if vectors else []
-    return _unit_halves(np.sum([_unit_halves(each) for each in shaken + currents], 0))
+    stretches = [stretch for result in measured.groups for stretch in result.stretches]
+    stretches = [stretch for stretch in stretches if is_running(stretch.evidence)] or stretches
+    parts = [_of_current(each.current, each.group, embedding) for each in measured.groups if each.current]
+    if stretches:
+        kept = np.concatenate([stretch.kept for stretch in stretches])
+        sound = [channel.bearing["sound"] for stretch in stretches for channel in stretch.detection.channels]
+        parts.append(np.concatenate([kept[np.argmin(sound), FAULT], kept[:, SOUND].mean(0)]))
+    return _unit_halves(np.sum([_unit_halves(part) for part in parts], 0))
 
 
 def _of_current(measured: Current, group: ChannelGroup, embedding: Embedding) -> FloatArray:
