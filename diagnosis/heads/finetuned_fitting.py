@@ -35,7 +35,7 @@ MOST_LOADS = 8
 WEIGHTING_ROWS = 400
 # What these blocks' weights are multiplied by on a sister machine.
 PORTABLE = {"vibration.fault": 4, "vibration.defect_lines": 1, "vibration.envelope_orders": 1}
-# `python -m benchmarks.trust --parts sharpness` fits these on simulated tasks with one recording per
+# Near what `python -m benchmarks.trust --parts sharpness` finds on simulated tasks with one recording per
 # class: all at one speed, and each at its own, where the head cannot tell the speed's part from the fault's.
 SHARPNESS_AT_SHARED_SPEEDS, SHARPNESS_AT_OWN_SPEEDS = 4.0, 2.0
 SAME_SPEED_WITHIN = 0.1
