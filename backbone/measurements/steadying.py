@@ -80,7 +80,10 @@ def curve_from_signal(stretch: Stretch, sample_rate: float) -> SpeedCurve | None
         return None
     # Where no line moves, little suggests a change, so a short part must show one first.
     spare = (samples.shape[1] - round(TRIAL_S * pace * sample_rate)) // 2
-    needs_trial = (are_same or not has_lines) and spare > samples.shape[1] / 4
+    can_try = spare > samples.shape[1] / 4
+    if has_tones and are_same and not can_try:
+        return None
+    needs_trial = can_try and (are_same or not has_lines)
     if needs_trial and not track_speed(samples[:, spare:-spare], sample_rate, pace):
         return None
     if not (curve := track_speed(samples, sample_rate, pace)):
