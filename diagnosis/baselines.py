@@ -69,11 +69,11 @@ def learn_baseline(
             f"The false-alarm rate must be from 1e-6 to 0.5, such as 0.01, not {false_alarm_rate:g}."
         )
     earlier = extend if extend is None or isinstance(extend, Model) else load(extend)
+    histories, known, rate = _resumed(earlier) if earlier else ({}, set(), FALSE_ALARM_RATE)
     start = load(backbone) if backbone or not earlier else earlier
     if start.kind == "finetuned":
         raise InputError(f"{start.name} is fine-tuned, and a baseline needs a pretrained backbone.")
     pretrained = Model(Checkpoint(start.checkpoint.backbone, start.checkpoint.pretrained_tensors()), "")
-    histories, known, rate = _resumed(earlier) if earlier else ({}, set(), FALSE_ALARM_RATE)
     rows = rows_of(manifest, **facts)
     warnings, by_place = likely_typos(rows), defaultdict(list)
     for case in _healthy(rows, known, warnings):

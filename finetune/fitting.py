@@ -111,8 +111,10 @@ def _remarks(head: FinetunedConfig, recipe: Recipe) -> list[str]:
         untuned = ", and no layer is tuned" * bool(recipe.unfreeze)
         return [f"With one recording per class, confidence is calibrated on simulated tasks{untuned}."]
     if head.tuned_layers:
-        return [f"The first {head.tuned_layers} layers were tuned, and held-out recordings showed no loss."]
-    return ["Tuned layers did worse on held-out recordings, so they were not kept."] * bool(recipe.unfreeze)
+        return [f"The first {head.tuned_layers} layers were tuned, which helped on held-out recordings."]
+    return ["Tuned layers did not help on held-out recordings, so they were not kept."] * bool(
+        recipe.unfreeze
+    )
 
 
 def _held_out(

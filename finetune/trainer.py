@@ -1,4 +1,4 @@
-"""From labelled cases to a model: fit the head, and tune the first layers where that does no harm."""
+"""From labelled cases to a model: fit the head, and tune the first layers where that helps."""
 
 import os
 from collections import defaultdict
@@ -27,6 +27,8 @@ from motorfm.finetune.splits import cross_validation
 
 LAYERS = 15
 MOST_UNLABELLED = 200
+# In the held-out recordings' log-likelihood. A smaller gain is luck, and tuned layers are surer than right.
+LEAST_GAIN = 1
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Trainer:
                     f"{modality}.{n}": half.reshape(len(views), -1) for n, half in halves(embeddings).items()
                 }
         after = fit_head(fit.config, replace(examples, inputs=inputs), lessons, fit.weights, adapts=False)
-        if after.losses[0] > fit.losses[0]:
+        if after.losses[0] > fit.losses[0] - LEAST_GAIN:
             return fit
         # The other folds were tuned on, so the confidence stays as it was calibrated before.
         config = fit.config.model_copy(update={"tuned_layers": recipe.unfreeze})

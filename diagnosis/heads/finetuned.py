@@ -70,14 +70,14 @@ class Hesitation(Reason):
 @dataclass(frozen=True)
 class OftenMistaken(Reason):
     name: str
-    text = "It may be {name}, which the model often got wrong when held out. Label more recordings of that."
+    text = "It may be {name}, which held-out recordings did not bear out. Label more recordings of that."
 
 
 @dataclass(frozen=True)
 class SpeedOrFault(Reason):
     text = (
-        "Each class was taught once, and at different speeds, so the model cannot tell what the speed does "
-        "from what a fault does. Label a second recording of each class."
+        "The classes were taught at different speeds, so the model cannot tell what the speed does from "
+        "what a fault does. Label recordings of every class at the same speeds."
     )
 
 
@@ -117,8 +117,8 @@ class BearingAsLearned(Reason):
 class Calibration(Stored):
     sharpness: float = 1
     fitted_on: str = "simulation"
-    mistaken: tuple[int, ...] = ()  # the classes that held-out recordings often got wrong
-    is_confounded: bool = False  # nothing was held out, and most classes share no speed
+    mistaken: tuple[int, ...] = ()  # the classes that held-out recordings did not bear out
+    is_confounded: bool = False  # most classes share no speed, which held-out recordings cannot show
 
 
 class FinetunedConfig(Stored):

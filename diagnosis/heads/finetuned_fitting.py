@@ -45,7 +45,7 @@ SHARPNESS_SPREAD = 0.5
 LEAST_SHARPNESS = 1.25
 # Added to a chance in a loss, so that one wrong label does not make the model timid.
 LABEL_SLIPS = 0.01
-FEW_HELD_OUT = 4
+FEW_HELD_OUT, TRUSTED_SHARE = 4, 0.8
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def fit_head(
         sharpness=_sharpness(held, priors, usual),
         fitted_on="held-out recordings" if held else "simulation",
         mistaken=_mistaken(held, len(priors)),
-        is_confounded=not held and shared < 0.5,
+        is_confounded=shared < 0.5,
     )
     tensors = {HEAD + name: tensor for name, tensor in problem.solve(config.ridge).tensors().items()}
     is_own = ~examples.noisy & (is_sister == is_sister.any())[examples.recordings]
@@ -231,13 +231,16 @@ def _sharpness(held: Sequence[tuple[FloatArray, np.ndarray]], priors: FloatArray
 
 
 def _mistaken(held: Sequence[tuple[FloatArray, np.ndarray]], classes: int) -> tuple[int, ...]:
-    """Of the classes too rare to move the sharpness, those that were wrong at least as often as right."""
+    """Of the classes too rare to move the sharpness, those that held-out recordings give no trust in.
+
+    Two right answers prove little in a hard task, so each class is drawn towards the share right of all.
+    """
     confusion = np.zeros((classes, classes))
     for scores, truths in held:
         np.add.at(confusion, (truths, scores.argmax(1)), 1)
-    right = confusion.diagonal()
-    wrong = confusion.sum(0) + confusion.sum(1) - 2 * right
-    return tuple(np.flatnonzero((wrong >= right) & (wrong > 0) & (confusion.sum(1) <= FEW_HELD_OUT)).tolist())
+    right, sizes = confusion.diagonal(), confusion.sum(1)
+    shares = (right + 2 * right.sum() / max(sizes.sum(), 1)) / (sizes + confusion.sum(0) - right + 2)
+    return tuple(np.flatnonzero((shares < TRUSTED_SHARE) & (sizes > 0) & (sizes <= FEW_HELD_OUT)).tolist())
 
 
 def _shared_speeds(landmarks: Examples, labels: Labels) -> float:

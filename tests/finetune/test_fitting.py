@@ -49,7 +49,9 @@ def test_one_recording_per_class_is_enough_and_says_what_it_cannot_know(tmp_path
 
 
 def test_tuning_changes_the_first_layers_for_the_head_alone_and_is_seeded(trainer, shipped, monkeypatch):
-    monkeypatch.setattr(training, "fit_head", lambda *a, **k: replace(fit_head(*a, **k), losses=[1]))
+    monkeypatch.setattr(
+        training, "fit_head", lambda *a, **k: replace(fit_head(*a, **k), losses=[5 * k.get("adapts", True)])
+    )
     model = trainer.train(Recipe())
     layers = {".".join(name.split(".")[:2]) for name in model.checkpoint.under("tuned.")}
     assert layers == {"stems.vibration", "layers.0", "layers.1"}
@@ -76,9 +78,9 @@ def test_classes_taught_once_at_different_speeds_get_no_ok():
 
 
 def test_a_class_that_held_out_recordings_mistook_gets_no_ok():
-    kinds = ["sound", "sound", "outer"] * 3
+    kinds = ["sound", "sound", "outer"] * 2 + ["outer"] * 3
     taught = [recording(samples(kind, seconds=1, seed=seed)) for seed, kind in enumerate(kinds)]
-    model = quick(taught, labels=["good", "worn", "outer"] * 3)
+    model = quick(taught, labels=["good", "worn", "outer"] * 2 + ["outer"] * 3)
     assert [model.diagnose(each).status for each in taught[1:3]] == ["uncertain", "ok"]
 
 
