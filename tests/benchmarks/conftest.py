@@ -17,7 +17,9 @@ def vibration(rng, place):
     time = np.arange(16_000) / 8000
     since = (time + rng.random()) % (1 / PLACES[place]) if PLACES[place] else 1
     ringing = np.exp(-700 * since) * np.sin(2 * np.pi * 15 * PLACES[place] * since)
-    return 0.02 * rng.standard_normal(len(time)) + 0.5 * ringing
+    # Noise alone is no running machine, and gets no answer.
+    shaft = sum(0.02 / order * np.sin(2 * np.pi * order * 29.95 * time) for order in (1, 2, 3))
+    return shaft + 0.02 * rng.standard_normal(len(time)) + 0.5 * ringing
 
 
 def currents(rng, winding):
