@@ -1,4 +1,4 @@
-"""What each objective and the real backgrounds add: short runs of the shipped recipe, each with one left out."""
+"""What each objective and the real backgrounds add: short runs of the recipe, each with one left out."""
 
 import argparse
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from motorfm.data_registry.machine import Machine
 
 RECIPE = Path(__file__).parents[1] / "backbone" / "shipped.toml"
 MEASURES = {"Recall": no_facts.recall, "Sound passed": no_facts.passed, "Speeds found": no_facts.speeds_found}
-NOTE = "No facts are given. The probe is a ridge classifier on the embedding alone, over the nine few-label tasks."
+NOTE = "No facts are given. The probe is a ridge classifier on the embedding alone, over the nine tasks."
 
 
 def variants(steps: int) -> dict[str, Settings]:

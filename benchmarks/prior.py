@@ -46,6 +46,14 @@ def second_of(span: Span, model: Model) -> Examples:
     return gather(windows_of(recording, channels, 1, 0, Lesson()), reader, 0, 0)
 
 
+CARD_NOTE = """
+## Prior for fine-tuning
+
+The `prior.*` values in `config.json` say how much each block of a fine-tuned head counts at first. They are
+defaults, chosen with the labels of `adi`, `cwru`, `hit_mfs` and `uestc`. Answers without labels ignore them.
+"""
+
+
 def trial(fold: Fold, model: Model, votes: float) -> Trial:
     seconds = [(number, second) for number, span in enumerate(fold.train) for second in span.windows(1)]
     learned, recordings = len(seconds), np.array([number for number, _ in seconds])
@@ -90,7 +98,10 @@ def tables(args: argparse.Namespace) -> Iterator[str]:
             PRIOR + n: w for n, w in zip(BLOCKS, weights, strict=True)
         }
         config = stored.config.model_copy(update={"calibration": calibration})
-        checkpoint.save(replace(stored, config=config), args.backbone or checkpoint.SHIPPED, force=True)
+        card = stored.card.removesuffix(CARD_NOTE) + CARD_NOTE
+        checkpoint.save(
+            replace(stored, config=config, card=card), args.backbone or checkpoint.SHIPPED, force=True
+        )
 
 
 if __name__ == "__main__":

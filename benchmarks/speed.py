@@ -104,7 +104,7 @@ def per_second(args: argparse.Namespace, folder: Path) -> str:
             medians = [sorted(each)[repeats // 2] for each in times.values()]
             others = [f"{ms:.2f} ({ms / medians[0]:.1f}×)" for ms in medians[2:]]
             rows.append([f"{seconds} s", *(f"{ms:.2f}" for ms in medians[:2]), *others])
-    note = "motorfm gets no facts, and the peers get all. In brackets: how many times faster the shipped model is."
+    note = "Only the peers get facts. In brackets: how many times faster the shipped model is."
     return table(
         "Milliseconds per second of 25.6 kHz signal, one core", ["Recording", *contenders], rows, note
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -68,9 +69,8 @@ def _joined(parts: list[Spectra]) -> Spectra:
     if len(parts) == 1:
         return parts[0]
     arrays = [name for name, value in vars(parts[0]).items() if isinstance(value, np.ndarray)]
-    return replace(
-        parts[0], **{name: np.concatenate([vars(part)[name] for part in parts]) for name in arrays}
-    )
+    joined: dict[str, Any] = {name: np.concatenate([vars(part)[name] for part in parts]) for name in arrays}
+    return replace(parts[0], **joined)
 
 
 def _spread(samples: FloatArray, length: int, count: int) -> FloatArray:

@@ -27,7 +27,7 @@ def calibrate(run: Run, start: Mapping[str, float]) -> dict[str, float]:
     count = min(len(run.held_out.table.modality), MOST_VIEWS)
     seen, fitted = _outputs(run, count), {}
     if "current" in seen:
-        fitted["current_temperature"] = _temperature(seen["current"], seen["current_answers"])
+        fitted["current_temperature"] = _temperature(seen["current"], seen["answers"])
     if "signs" in seen:
         place = seen["truth"][:, Truth.PLACE].astype(int)
         fitted |= _defect_weights(seen["signs"][place >= 0], seen["truth"][place >= 0], run.settings)
@@ -48,28 +48,28 @@ def _outputs(run: Run, count: int) -> dict[str, np.ndarray]:
         for modality, (views, cues, truth, _) in run.on_device(batches[step], batches, step)[0].items():
             if modality not in model.taught:
                 continue
-            embedding, rates, whole = model.backbone.outputs(model.backbone.maps({modality: views}))
+            embedding, *logits = model.backbone.outputs(model.backbone.maps({modality: views}))
             if modality == "current":
-                seen["current"].append(model.current_logits(embedding, cues).flatten(0, 1).cpu().numpy())
-                seen["current_answers"].append(truth[:, : Truth.GEAR].long().flatten().cpu().numpy())
-                continue
-            shaft = position(truth[:, Truth.SHAFT_HZ])
-            views, rates, whole, truth, shaft = (t.cpu().numpy() for t in (views, rates, whole, truth, shaft))
-            defects = read_defects(views, rates, whole)
-            # The first pass is never told the speed, and the second always is.
-            told = views[:, FACTS, Fact.SHAFT_HZ] > 0
-            second = {
-                "signs": defects.signs,
-                "places": defects.places,
-                "rotor": whole[:, ROTOR],
-                "truth": truth,
-            }
-            for name, values in second.items():
-                seen[name].append(values[told])
-            sought = ~told & (shaft >= 0) & (shaft < RATES - 1)
-            seen["speed"].append(rates[sought, 0])
-            seen["shaft"].append(shaft[sought])
+                answers = truth[:, : Truth.GEAR].long().flatten()
+                found = {"current": model.current_logits(embedding, cues).flatten(0, 1), "answers": answers}
+                parts = {name: values.cpu().numpy() for name, values in found.items()}
+            else:
+                tensors = views, truth, position(truth[:, Truth.SHAFT_HZ]), *logits
+                parts = _of_vibration(*(each.cpu().numpy() for each in tensors if each is not None))
+            for name, values in parts.items():
+                seen[name].append(values)
     return {name: np.concatenate(parts) for name, parts in seen.items()}
+
+
+def _of_vibration(
+    views: FloatArray, truth: FloatArray, shaft: FloatArray, rates: FloatArray, whole: FloatArray
+) -> dict[str, FloatArray]:
+    """The first pass is never told the speed, and the second always is."""
+    told, defects = views[:, FACTS, Fact.SHAFT_HZ] > 0, read_defects(views, rates, whole)
+    sought = ~told & (shaft >= 0) & (shaft < RATES - 1)
+    second = {"signs": defects.signs, "places": defects.places, "rotor": whole[:, ROTOR], "truth": truth}
+    first = {"speed": rates[sought, 0], "shaft": shaft[sought]}
+    return first | {name: values[told] for name, values in second.items()}
 
 
 def _temperature(logits: FloatArray, answers: np.ndarray, within: float = 0) -> float:

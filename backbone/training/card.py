@@ -22,8 +22,8 @@ def model_card(config: BackboneConfig, history: list[dict[str, float]]) -> str:
         "# motorfm backbone",
         "",
         f"A 15-layer network of the `{config.architecture}` architecture, which turns vibration or current "
-        "into 256 values. Of a real recording it was told at most two things: its speed and, for a background, "
-        "that its bearings are sound. No other label went into it.",
+        "into 256 values. Of a real recording it was told at most two things: its speed and, for a "
+        "background, that its bearings are sound. No other label went into its weights.",
         "",
         f"It was trained from {start} for {settings['steps']} steps of {views} views, with seed "
         f"{settings['seed']} and these objectives: {', '.join(settings['objectives'])}. "

@@ -29,7 +29,7 @@ def weightless_graph(architecture: str, modality: str) -> onnx.ModelProto:
         verbose=False,
     )
     assert program is not None
-    # The exporter computes a bias of zeros for a convolution with none, which keeps ONNX Runtime from fusing it.
+    # The exporter gives a convolution with no bias one of zeros, which keeps ONNX Runtime from fusing it.
     for node in program.model.graph:
         if node.op_type == "Conv" and (bias := node.inputs[2]) and not bias.is_initializer():
             node.replace_input_with(2, None)

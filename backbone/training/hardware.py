@@ -64,8 +64,9 @@ def has_usable_gpu() -> bool:
         torch.ones(1, device="cuda").add(1).item()
     except (AssertionError, RuntimeError) as error:
         print(
-            f"A GPU seems to be present, but torch {torch.__version__} cannot use it: {str(error).splitlines()[0]} "
+            f"A GPU is present, but torch {torch.__version__} cannot use it: {str(error).splitlines()[0]}",
             "Training on the CPU. Update the driver, or install a build of torch for this GPU.",
+            sep="\n",
             file=sys.stderr,
         )
         return False
@@ -73,7 +74,7 @@ def has_usable_gpu() -> bool:
 
 
 def keep_freed_memory() -> None:
-    """glibc would hand each step's maps back to the system, and faulting them in takes an eighth of a step."""
+    """glibc would hand each step's maps back to the system, which costs an eighth of the step's time."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3  # the parameters' numbers in malloc.h
         ctypes.CDLL(None).mallopt(trim_threshold, 2**30)

@@ -19,7 +19,7 @@ class OrthogonalAdamW(torch.optim.AdamW):
     def __init__(self, model: nn.Module, learning_rate: float, weight_decay: float) -> None:
         kernels = [p for name, p in model.named_parameters() if name.endswith(".conv.weight")]
         others = [p for name, p in model.named_parameters() if not name.endswith(".conv.weight")]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": kernels},
             {"params": [p for p in others if p.ndim > 1]},
             {"params": [p for p in others if p.ndim <= 1], "weight_decay": 0.0},
@@ -27,7 +27,7 @@ class OrthogonalAdamW(torch.optim.AdamW):
         super().__init__(groups, learning_rate, weight_decay=weight_decay, foreach=True)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         group = self.param_groups[0]
         by_shape: dict[torch.Size, list[Tensor]] = {}
         for kernel in (p for p in group["params"] if p.grad is not None):

@@ -47,8 +47,8 @@ def _search(spectra: Spectra, recording: Recording) -> Comb:
         return Comb(*max(found), 60 * shaft * step_hz)
     combs = _comb(rows, ORDERS * shaft)
     row, best = np.unravel_index(combs.argmax(), combs.shape)
-    rates = ORDERS[best] * HARMONICS[:2, None]
-    of_shaft, of_cage = (_at(rows[row], (rates + (-side, side)) * shaft).mean() for side in (1, CAGE_ORDER))
+    rates, sides = ORDERS[best] * HARMONICS[:2, None], np.array([-1, 1])
+    of_shaft, of_cage = (_at(rows[row], (rates + side * sides) * shaft).mean() for side in (1, CAGE_ORDER))
     least = combs.max() / 2
     if of_cage > max(of_shaft, least):
         place = "ball"
