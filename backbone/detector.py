@@ -134,7 +134,9 @@ class Detector:
         vibration.tell_bearing(rows, told)
         embeddings, rates, whole = self.encoder.run(rows, "vibration")
         defects, fitted = read_defects(rows, rates, whole), self.calibration
-        faulty = _chance(defects.signs @ np.array(fitted[: defects.signs.shape[1]]))[:, None]
+        # The worst channel speaks, so each further one gives a false alarm another try.
+        odds = defects.signs @ np.array(fitted[: defects.signs.shape[1]]) - np.log(len(rows)) / 2
+        faulty = _chance(odds)[:, None]
         bearing = np.hstack([1 - faulty, faulty * softmax(defects.places / fitted.place_temperature)])
         rotor = softmax(whole[:, questions.ROTOR] / fitted.rotor_temperature)
         rates_hz = [[_hz(place) / pace for place in places] for places in defects.bins.tolist()]

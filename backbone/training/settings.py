@@ -59,10 +59,10 @@ class Settings(BaseModel):
 
     damage_size: Positive = 1.2
     false_alarms: float = Field(
-        0.04, gt=0, lt=0.5, description="share of held-out sound bearings that may be called faulty"
+        0.027, gt=0, lt=0.5, description="share of held-out sound bearings that may be called faulty"
     )
     wrong_speeds: float = Field(
-        0.02, gt=0, lt=0.5, description="share of held-out stated speeds that may be wrong"
+        0.015, gt=0, lt=0.5, description="share of held-out stated speeds that may be wrong"
     )
 
     vibration_machines: int = Field(
