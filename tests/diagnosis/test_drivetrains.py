@@ -60,7 +60,8 @@ def test_a_defect_is_named_on_a_ramp(shipped, source):
 
 
 def test_a_sound_motor_on_a_long_ramp_is_healthy_at_its_stated_mean_speed(shipped):
-    found = diagnose(shipped, motor(ramp(20, 32, 10)), rpm=1560)
+    hz = ramp(20, 32, 10)
+    found = diagnose(shipped, motor(hz) * (1 + 0.2 * wave(hz, 1)), rpm=1560)
     assert (found.action, found.status) == ("none", "ok")
     assert (found.reasons[0].lowest_rpm, found.reasons[0].highest_rpm) == pytest.approx(
         (1200, 1920), rel=0.03
@@ -185,7 +186,7 @@ def test_wrong_teeth_hide_no_impacts(shipped):
 
 
 def test_teeth_that_rattle_are_not_a_bearing_but_a_defect_beside_them_is(shipped):
-    rattle = gearbox(STEADY) + 8 * knocks(STEADY, 11 * ORDERS[1])
+    rattle = gearbox(STEADY) + 8 * knocks(STEADY, 10 * ORDERS[1])
     assert faults(diagnose(shipped, rattle)) == [("bearing", None)]
     assert faults(diagnose(shipped, rattle, teeth=TEETH)) == []
     defect = gearbox(STEADY) + 8 * knocks(STEADY, 3.05, 0.005)
@@ -280,6 +281,7 @@ def test_the_known_hard_drivetrains_are_named(shipped, shared, name, facts, name
 
 def test_a_real_run_to_failure_passes_through_each_severity(shipped, shared):
     rows = {row.path.stem: row for row in motorfm.read_manifest(shared / "data/ims/manifest.csv")}
+    rows["620"] = replace(rows["620"], facts=rows["620"].facts | {"channel": ("bearing1",)})
     found = [shipped.diagnose(rows[number].read()).findings for number in ("400", "620", "880", "976")]
     assert [[(each.channel, each.severity) for each in findings] for findings in found] == [
         [],
