@@ -61,7 +61,7 @@ def test_a_defect_is_named_on_a_ramp(shipped, source):
 
 def test_a_sound_motor_on_a_long_ramp_is_healthy_at_its_stated_mean_speed(shipped):
     hz = ramp(20, 32, 10)
-    found = diagnose(shipped, motor(hz) * (1 + 0.2 * wave(hz, 1)), rpm=1560)
+    found = diagnose(shipped, motor(hz) + sum(0.05 * wave(hz, order) for order in range(6, 12)), rpm=1560)
     assert (found.action, found.status) == ("none", "ok")
     assert (found.reasons[0].lowest_rpm, found.reasons[0].highest_rpm) == pytest.approx(
         (1200, 1920), rel=0.03
