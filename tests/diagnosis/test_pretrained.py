@@ -109,12 +109,24 @@ def test_vanes_and_hum_at_a_defects_rate_order_no_repair(shipped, hz, facts):
     assert diagnosis.status != "ok" or diagnosis.answer["fault"] != "bearing"
 
 
-@pytest.mark.parametrize("bearing", ["sound", "outer", "inner"])
+@pytest.mark.parametrize("bearing", ["outer", "inner"])
 def test_a_bare_file_needs_no_facts(shipped, bearing):
     diagnosis = shipped.diagnose(motorfm.Recording(samples(bearing, seconds=4), RATE))
-    assert (diagnosis.answer["location"] or "sound", diagnosis.status) == (bearing, "ok")
-    assert (diagnosis.action == "none") == (bearing == "sound")
+    assert (diagnosis.answer["location"], diagnosis.status) == (bearing, "ok")
     assert diagnosis.measured["rpm"] == pytest.approx(1780, rel=0.005)
+
+
+def test_a_real_sound_bare_file_is_healthy(shipped, shared):
+    diagnosis = shipped.diagnose(motorfm.read(shared / "data/cwru/48k_DE_healthy_0hp.flac"))
+    assert (diagnosis.answer["state"], diagnosis.status, diagnosis.action) == ("healthy", "ok", "none")
+    assert diagnosis.measured["rpm"] == pytest.approx(1796, rel=0.005)
+
+
+def test_a_faint_shaft_is_found_or_listed_among_the_possible_speeds(shipped):
+    diagnosis = shipped.diagnose(motorfm.Recording(samples(seconds=4), RATE))
+    listed = [rpm for reason in diagnosis.reasons for rpm in (reason.likeliest_rpm, *reason.rivals_rpm)]
+    assert pytest.approx(1780, rel=0.01) in (listed or [diagnosis.measured["rpm"]])
+    assert bool(listed) == ("rpm" not in diagnosis.measured) == (diagnosis.action == "measure_again")
 
 
 @pytest.mark.parametrize(

@@ -223,7 +223,9 @@ def test_one_stretch_confirms_anothers_speed_only_if_it_is_the_same():
 def test_own_limits_make_a_high_velocity_usual(shipped):
     values = SOUND + shaking(41, 4)
     assert "high_velocity" in codes(shipped.diagnose(recording(values)))
-    assert shipped.diagnose(recording(values, limits="3.5,7.1,11")).action == "none"
+    allowed = shipped.diagnose(recording(values, limits="3.5,7.1,11"))
+    assert (allowed.answer["state"], allowed.zone) == ("healthy", "B")
+    assert "high_velocity" not in codes(allowed)
 
 
 def test_a_leading_1x_of_unknown_size_is_only_watched(shipped):
