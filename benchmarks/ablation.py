@@ -27,7 +27,7 @@ NOTE = "No facts are given. The probe is a ridge classifier on the embedding alo
 
 
 def variants(steps: int) -> dict[str, Settings]:
-    whole = read_settings(RECIPE, {"steps": steps})
+    whole = read_settings(RECIPE, {"steps": steps, "false_alarms": 0.04, "wrong_speeds": 0.02})
     changes = {"everything": {}}
     changes |= {
         f"no {name}": {"objectives": [o for o in whole.objectives if o != name]} for name in whole.objectives
