@@ -1,6 +1,7 @@
 """A small simulated machine on disk, for trying every command."""
 
 import csv
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -22,6 +23,8 @@ SPEEDS_RPM = (1480, 1560, 1640, 1720, 1780)
 RECORDINGS_PER_CONDITION = 20
 HISTORY_DAYS, FAULT_STARTS_ON = 30, 16
 SECONDS = 2
+# Even a sound rotor shows its first harmonics, and its noise swells once a turn.
+SHAFT_LINES, WOBBLE = (0.12, 0.05, 0.04), 0.3
 
 
 def write_example(folder: Path, force: bool = False, has_route: bool = False) -> None:
@@ -50,7 +53,10 @@ def _write(folder: Path) -> None:
     (folder / NOTICE).write_text("Every recording here is simulated.\n")
 
     def record(file: str, condition: str, rpm: float, size: float = 1) -> dict[str, object]:
-        (group,) = example_machine(*CONDITIONS[condition][:2], size).record(rng, SECONDS, rpm).groups
+        machine = example_machine(*CONDITIONS[condition][:2], size)
+        harmonics = np.append(SHAFT_LINES, machine.clutter.harmonics[len(SHAFT_LINES) :])
+        machine = replace(machine, clutter=replace(machine.clutter, harmonics=harmonics, wobble=WOBBLE))
+        (group,) = machine.record(rng, SECONDS, rpm).groups
         soundfile.write(folder / file, group.read(0, group.length).T, int(group.sample_rate), "FLOAT")
         return {"file": file, "rpm": rpm, "bearing": "6205", "unit": "m/s2"}
 
