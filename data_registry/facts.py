@@ -63,6 +63,7 @@ FACTS = {
         Fact("start_s", float, "use the recording from this second on", unit="s", allowed=(0, 1e9)),
         Fact("end_s", float, "use the recording up to this second", unit="s"),
         _speed("rpm", "shaft speed, in revolutions per minute"),
+        Fact("rpm_range", tuple, "lowest and highest shaft speed of a drive, such as 900,1500"),
         Fact("pulses_per_turn", int, "pulses that the tachometer gives in one turn", allowed=(1, 100_000)),
         Fact("line_hz", float, "supply frequency", unit="Hz", allowed=(0.1, 5000), usual=(1, 999)),
         Fact("load", str, "the load, in any words"),
@@ -90,7 +91,7 @@ FACTS = {
     )
 }
 BEARING_FACTS = ("bearing", "orders", "geometry", "bpfo", "bpfi", "ball", "bsf", "ftf")
-LIST_LENGTHS = {"orders": (2, 3, 4), "geometry": (3, 4), "limits": (3,)}
+LIST_LENGTHS = {"orders": (2, 3, 4), "geometry": (3, 4), "limits": (3,), "rpm_range": (2,)}
 # What people call a fact, where spelling alone would not find it.
 ALIASES = {"fs": "sample_rate", "sr": "sample_rate", "rate": "sample_rate", "speed": "rpm"}
 

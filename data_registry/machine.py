@@ -40,3 +40,4 @@ class Machine:
     repaired: datetime | None = None
     teeth: tuple[tuple[int, int], ...] = ()  # driving and driven gear of each stage, from the stated shaft on
     pulses_per_turn: int | None = None
+    rpm_range: tuple[float, float] | None = None  # of a drive

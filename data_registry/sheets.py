@@ -23,7 +23,8 @@ HEADER_WITHIN = 100
 DATES = ("time", "repaired")
 ALIASES = {"filename": "file", "file_name": "file", "samplerate": "sample_rate"}
 # What people type as the speed of a machine on a drive. It is then found in each recording.
-VARYING = re.compile(r"(vfd|vsd|drive|var\w*\.?)( speed)?|\d+ ?(-|–|\.\.+|to) ?\d+( ?rpm)?", re.IGNORECASE)
+VARYING = re.compile(r"(vfd|vsd|drive|var\w*\.?)( speed)?", re.IGNORECASE)
+SPEED_RANGE = re.compile(r"(\d+) ?(?:-|–|\.\.+|to) ?(\d+)(?: ?rpm)?", re.IGNORECASE)
 
 Table = list[list[str]]
 
@@ -146,6 +147,8 @@ def _entry(
     for name, cell in columns.items():
         if name not in FACTS or cell.lower() in BLANKS or (name == "rpm" and VARYING.fullmatch(cell)):
             continue
+        if name in ("rpm", "rpm_range") and (speeds := SPEED_RANGE.fullmatch(cell)):
+            name, cell = "rpm_range", f"{speeds[1]} {speeds[2]}"
         # A nameplate has no third decimal, so beside decimal commas 1.250 kW has a point for thousands.
         if decimal_comma and name in ("power_kw", "rated_current"):
             cell = re.sub(r"^([1-9]\d?)\.(?=\d{3}\b)", r"\1", cell)

@@ -13,6 +13,7 @@ from motorfm.diagnosis.report.pages import render, words
 # Where a fact's own name would not do for a technician.
 LABELS = {
     "rpm": "Speed",
+    "rpm_range": "Speed range",
     "line_hz": "Supply frequency",
     "start_s": "Start",
     "end_s": "End",

@@ -16,6 +16,7 @@ from motorfm.data_registry.simulators.vibration import VibrationMachine, draw_st
 
 # A data collector's usual block of 6400 lines, in 16 bits.
 SAMPLE_RATE, SECONDS, FULL_SCALE_G = 12_800, 1.28, 100
+DRIVE_RANGE = "900-1500"
 GRAVITY = 9.80665
 # Bearings of the 63 series, whose balls differ in size from maker to maker.
 BALLS, BALL_SHARES = 8, (0.225, 0.24)
@@ -118,7 +119,7 @@ def _register_row(machine: PlantMachine) -> dict[str, object]:
     return {
         "asset": machine.asset,
         "description": machine.description + " on a drive" * machine.has_drive,
-        "rpm": "" if machine.has_drive else machine.rpm,
+        "rpm": DRIVE_RANGE if machine.has_drive else machine.rpm,
         "bearing": machine.bearing,
         "teeth": ":".join(map(str, machine.teeth or ())),
         "power_kw": machine.power_kw,

@@ -184,7 +184,10 @@ class Drive:
 
 
 def nameplate_bounds_hz(machine: Machine) -> Bounds | None:
-    """A motor turns just below its supply's frequency over its pairs of poles."""
+    """A drive's range, or else just below the supply's frequency over the motor's pairs of poles."""
+    if machine.rpm_range:
+        low, high = sorted(machine.rpm_range)
+        return low / 60 / (1 + STATED_ERROR), high / 60 * (1 + STATED_ERROR)
     line_hz = machine.line_hz
     if line_hz and (machine.poles or machine.rated_rpm):
         slip = expect_slip(replace(machine, rpm=None), line_hz)

@@ -13,7 +13,7 @@ from motorfm.cli import main
 from motorfm.data_registry.simulators.plant import PLANT, write_plant
 
 # Every machine with a story, and sound ones of each kind.
-MACHINES = [m for m in PLANT if m.fault or m.mishap or m.asset in ("P-201", "P-301", "F-201", "G-101")]
+MACHINES = [m for m in PLANT if m.fault or m.mishap or m.asset in ("P-201", "P-304", "F-201", "G-101")]
 NEEDING = {machine.asset for machine in MACHINES if machine.needs_attention}
 
 

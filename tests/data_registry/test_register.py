@@ -51,10 +51,13 @@ def test_a_register_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
     assert (saved.rows[0].facts["power_kw"], saved.warnings) == (7.5, [])
 
 
-@pytest.mark.parametrize("speed", ["VFD", "variable", "600-1500", "600 to 1500 rpm"])
-def test_a_drives_speed_is_left_to_be_found(tmp_path, speed):
+@pytest.mark.parametrize(
+    ("speed", "span"),
+    [("VFD", None), ("variable", None), ("600-1500", (600, 1500)), ("60 to 90 rpm", (60, 90))],
+)
+def test_a_drives_speed_is_left_to_be_found(tmp_path, speed, span):
     (row,) = route(tmp_path, "Fan/DE/a.wav", register=f"asset,rpm\nFan,{speed}\n").rows
-    assert (row.facts, row.problem) == ({"asset": "Fan", "point": "DE"}, "")
+    assert (row.facts.get("rpm"), row.facts.get("rpm_range"), row.problem) == (None, span, "")
 
 
 @pytest.mark.parametrize(
