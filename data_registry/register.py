@@ -177,7 +177,9 @@ def read_route(
         return _described(read_manifest(path if path.exists() else source), machines, default_facts)
     with naming(os.fspath(source)):
         others = {sheet.absolute() for sheet in _sheets_named(path, ".*") if _is_about_assets(sheet)}
-        rows = placed_by_name([row for row in folder_rows(path, {}) if row.path not in others], machines)
+        rows = placed_by_name(
+            [row for row in folder_rows(path, {}) if row.path not in others], machines, path
+        )
         notes = {row.source for row in rows if machines.path and _is_note(row)}
         if len(notes) == len(rows):
             raise InputError("The folder holds no recordings. Put them in it, as ASSET/POINT/2026-03-01.wav.")
@@ -255,16 +257,19 @@ def _unwrapped(folder: Path) -> Path:
     return inside[0] if has_sheet else folder
 
 
-def placed_by_name(rows: Sequence[Row], register: Register) -> list[Row]:
+def placed_by_name(rows: Sequence[Row], register: Register, folder: Path | None = None) -> list[Row]:
     """`rows` with the asset, point and time that their paths give, less the register's own file."""
     own = register.path and register.path.resolve()
     rows = [row for row in rows if not (own and row.path.name == own.name and row.path.resolve() == own)]
     dates = [_last_date(row.source) for row in rows]
     day_first = day_comes_first(date["year_last"] for date in dates if date and date["year_last"])
+    # The folder that was given may itself be a machine's, or a point's.
+    above = folder.resolve().parts[-2:] if folder else ()
+    within = next((above[at:] for at, name in enumerate(above) if place_key(name)[0] in register.assets), ())
     placed = []
     for row, date in zip(rows, dates, strict=True):
         # With neither a date nor a register, nothing says that a folder is a machine.
-        facts, problem = _place_in(Path(row.source), register) if date or register.path else {}, ""
+        facts, problem = _place_in(Path(*within, row.source), register) if date or register.path else {}, ""
         try:
             facts |= {"time": parse_time(_as_time(date), day_first)} if date else {}
         except InputError as error:

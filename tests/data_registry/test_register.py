@@ -109,6 +109,12 @@ def test_without_a_register_only_dated_files_are_placed(tmp_path):
     assert places(listed) == [("fan", "left"), (None, None), ("pump", "DE")]
 
 
+@pytest.mark.parametrize("folder", ["Pump 1", "Pump 1/DE"])
+def test_one_machines_folder_can_be_given_alone(tmp_path, folder):
+    route(tmp_path, "Pump 1/DE/2025-04-01.wav")
+    assert places(read_route(tmp_path / folder, tmp_path / "machines.csv")) == [("Pump 1", "DE")]
+
+
 def test_a_file_is_placed_by_its_own_name_too(tmp_path):
     (tmp_path / "list.csv").write_text(CLEAN)
     assert places(read_files(["in/pump_1_NDE_2025-03-14.wav"], tmp_path / "list.csv")) == [("Pump 1", "NDE")]
