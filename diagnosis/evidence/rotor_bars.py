@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import ceil
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from motorfm.backbone.measurements.slip import (
     shaft_lines,
 )
 from motorfm.data_registry.machine import Machine
-from motorfm.diagnosis.reasons import Reason
+from motorfm.diagnosis.reasons import Effect, Reason
 from motorfm.diagnosis.result import ACTIONS, Action, Evidence, Finding, Line, combined
 
 # n broken bars of N give two sidebands that sum to about n / N of the rotor's current. A mean of -50 dB
@@ -54,11 +55,18 @@ class UnknownOrigin(Reason):
 class UnexplainedSidebands(Reason):
     distance_hz: float
     level_db: float
-    effect = "unusual"
+    effect: ClassVar[Effect] = "unusual"
     text = (
         "Sidebands {distance_hz:.2f} Hz from the supply line reach {level_db:.0f} dB, and fit neither the "
         "slip nor the shaft. A belt, a gear or a piston can cause them. Check `rpm` and `poles`."
     )
+
+
+@dataclass(frozen=True)
+class DistantSidebands(UnexplainedSidebands):
+    """Too far from the line to be a bar's, but they can hide the shaft's."""
+
+    effect = "unchecked"
 
 
 @dataclass(frozen=True)
@@ -261,7 +269,8 @@ def _unexplained(
         limit_db = BAR_LIMIT_DB if pair.hz < bars_reach_hz else ECCENTRICITY_LIMIT_DB
         is_named = any(abs(pair.hz - hz) < reach for hz in shaft_hz + bar_hz)
         if not is_named and pair.shows(pair.mean) and _db(pair.mean) > limit_db:
-            return [UnexplainedSidebands(pair.hz, _db(pair.mean))]
+            is_near = pair.hz < 2 * largest_slip_hz(line_hz)
+            return [(UnexplainedSidebands if is_near else DistantSidebands)(pair.hz, _db(pair.mean))]
     return []
 
 

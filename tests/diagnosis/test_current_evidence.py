@@ -233,7 +233,7 @@ def test_an_eccentric_rotor_is_found():
 def test_a_belt_s_sidebands_are_neither_passed_nor_a_repair_nor_two_faults(order, facts):
     found = examined(currents(replace(SOUND, load_swing=(order, 0.08)), seconds=10), facts)
     assert [finding.action for finding in found.findings] in ([], ["watch"])
-    assert said(found, "unexplained", "unusual")
+    assert any("idebands" in reason for reason in said(found, "unexplained", "unusual", "unchecked"))
 
 
 def test_a_bar_calls_for_repair_once_the_speed_proves_the_slip():
