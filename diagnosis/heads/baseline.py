@@ -35,6 +35,7 @@ TOO_QUIET = 2
 SPEED_MARGIN = 1.15
 # A shift of all bands by less than this is left to their scatter.
 LEAST_GAIN = 0.08
+HUM_HZ, HUM_WIDTH_HZ, HARMONIC_ORDERS = (50, 60, 100, 120), 2, {"shaft_2": 2, "shaft_3": 3}
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,12 @@ class Normal:
         risen = {indicator.key for indicator, is_up in pairs if is_up and indicator.key in DEFECTS}
         return risen.pop() if len(risen) == 1 else None
 
+    def on_hum(self, log_speed: float) -> np.ndarray:
+        """The shaft's harmonics that this speed puts on the mains' hum, on a machine whose speed varies."""
+        hz = np.exp(log_speed) * np.array([HARMONIC_ORDERS.get(each.key, 0) for each in self.indicators])
+        is_variable = bool(self.point.rpm) and self.point.rpm[1] > 1.02 * self.point.rpm[0]
+        return is_variable & (np.abs(hz[:, None] - HUM_HZ).min(1) < HUM_WIDTH_HZ)
+
     def gains(self, excess: FloatArray, uncertainty: FloatArray, most: float) -> FloatArray:
         """The shift that each channel's bands share. Damage only raises bands, so the low ones tell it."""
         is_band, gains = self.where("is_amplitude") & ~self.where("is_line") & np.isfinite(excess), []
@@ -229,6 +236,7 @@ class BaselineHead:
 
     def _rise(self, normal: Normal, values: FloatArray, log_speed: float, thresholds: FloatArray) -> _Rise:
         excess, uncertainty = normal.norms.excess(values, log_speed)
+        excess[normal.on_hum(log_speed)] = np.nan
         gains = normal.gains(excess, uncertainty, self.config.remount)
         excess = np.nan_to_num(excess - normal.where("is_amplitude") * gains[normal.places])
         alarm = uncertainty * thresholds

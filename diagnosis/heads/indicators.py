@@ -35,9 +35,9 @@ INDICATORS = {
             for a, b in pairwise(BANDS_HZ)
         ),
         *(Indicator(f"shaft_{n}", f"{n}× shaft", is_line=True, is_amplitude=True) for n in (1, 2, 3)),
-        Indicator("outer", "outer race lines"),
-        Indicator("inner", "inner race lines"),
-        Indicator("ball", "ball lines"),
+        Indicator("outer", "outer race lines", is_line=True),
+        Indicator("inner", "inner race lines", is_line=True),
+        Indicator("ball", "ball lines", is_line=True),
     ],
     "current": [
         Indicator("unbalance", "current unbalance", is_overall=True),
