@@ -16,6 +16,7 @@ from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray, Recording
 from motorfm.data_registry.register import place_key, place_name
 from motorfm.data_registry.spelling import instant, quoted, suggestion
+from motorfm.diagnosis.evidence.found_speed import SpeedUnconfirmed
 from motorfm.diagnosis.heads.channels import LENGTH_SPARED, Channel, Knowledge, bind, shortfalls, units_of
 from motorfm.diagnosis.heads.indicators import INDICATORS, Indicator
 from motorfm.diagnosis.heads.inputs import Keep, Reader
@@ -76,7 +77,7 @@ class OutsideLearnedSpeeds(Reason):
 
 @dataclass(frozen=True)
 class TurnsAtAnotherSpeed(Reason):
-    text = "It does not turn at the stated speed, so it may not compare with its baseline. Check the `rpm`."
+    text = "It may not turn at the stated speed, and so not compare with its baseline. Check the `rpm`."
 
 
 @dataclass(frozen=True)
@@ -230,6 +231,8 @@ class BaselineHead:
             gains = zip(point.channels, worst.gains.tolist(), strict=True)
             unless_alarm += [Remounted(c.names[0], float(np.exp(gain))) for c, gain in gains if gain]
             reasons += unless_alarm
+        elif any(isinstance(reason, SpeedUnconfirmed) for reason in measured.evidence.reasons):
+            reasons.append(TurnsAtAnotherSpeed())
         prediction = _with_health(self._pretrained(measured), health, normal.risen_defect(worst.health))
         reasons += prediction.reasons
         return replace(prediction, reasons=reasons, changes=changes, knows_machine=True, checked=["change"])
