@@ -2,16 +2,7 @@
 
 from motorfm.backbone.configs import BackboneConfig, DataSource
 
-LOGGED = (
-    "loss",
-    "simulated",
-    "contrastive",
-    "masked",
-    "accuracy",
-    "speeds_found",
-    "current_accuracy",
-    "spread",
-)
+LOGGED = ("loss", "simulated", "contrastive", "masked", "accuracy", "speeds_found", "spread")
 
 
 def model_card(config: BackboneConfig, history: list[dict[str, float]]) -> str:
