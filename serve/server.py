@@ -1,7 +1,9 @@
 """Running the service, in one process or several."""
 
+import ctypes
 import logging
 import os
+import platform
 import signal
 import socket
 import sys
@@ -28,6 +30,7 @@ def serve(settings: Settings) -> int:
     """Serve until SIGTERM or Ctrl-C, and finish the requests in flight. Returns the exit status."""
     if settings.models and (settings.models / WEIGHTS).is_file():
         raise InputError(f"{settings.models} is itself a checkpoint. Pass --models the folder that holds it.")
+    _share_one_heap()
     config = uvicorn.Config(
         partial(create_app, settings),
         factory=True,
@@ -50,6 +53,14 @@ def serve(settings: Settings) -> int:
         server = uvicorn.Server(config)
         server.run([listener])
         return 0 if server.started else 2
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, in which replaced models leave holes that add up."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        os.environ["MALLOC_ARENA_MAX"] = "1"  # for the workers, which read it as they start
+        arena_max = -8  # the same parameter's number in malloc.h
+        ctypes.CDLL(None).mallopt(arena_max, 1)
 
 
 def _supervise(config: uvicorn.Config, listener: socket.socket) -> int:
