@@ -89,12 +89,6 @@ class Detector:
         """The first pass of `detect` alone."""
         return self._speed(vibration.bare_view(spectra), spectra, machine, None)[0]
 
-    def embed(
-        self, spectra: Spectra, shaft_hz: float | None = None, bearing: Bearing | None = None
-    ) -> FloatArray:
-        """Shape (signals, FEATURES), in one pass that takes the speed as given."""
-        return self.encoder.embed(vibration.view(spectra, shaft_hz, bearing), "vibration")
-
     def _speed(
         self, rows: FloatArray, spectra: Spectra, machine: Machine, bounds_hz: tuple[float, float] | None
     ) -> tuple[Speed, float]:

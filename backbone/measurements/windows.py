@@ -46,12 +46,6 @@ def window_starts(total: int, length: int) -> np.ndarray:
     return np.append(starts, total - length) if total % length > length / 2 else starts
 
 
-def spread_starts(total: int, length: int, most: int) -> np.ndarray:
-    """At most `most` of the windows, spread evenly over the recording."""
-    starts = window_starts(total, length)
-    return starts[np.linspace(0, len(starts) - 1, min(most, len(starts))).astype(int)]
-
-
 def read_windows(group: ChannelGroup, starts: np.ndarray, length: int) -> Iterator[FloatArray]:
     """Batches of shape (windows, channels, length)."""
     per_block = max(1, BLOCK_SAMPLES // (length * len(group.names)))

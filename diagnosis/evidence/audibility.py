@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from motorfm.backbone.measurements.band import RINGING_HZ
+from motorfm.backbone.measurements.slip import MAINS_HZ
 from motorfm.data_registry.machine import Machine
 from motorfm.data_registry.recording import FloatArray
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.reasons import Reason
 from motorfm.diagnosis.result import ROTOR_FAULTS
 
-MAINS_HZ = (50, 60)
 # The mains hold their frequency to about this share.
 MAINS_TOLERANCE = 0.002
 # Fewer turns than this do not part a defect's rate from the shaft's harmonics.

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from motorfm.backbone.detector import FARTHEST_FROM_STATED
 from motorfm.backbone.measurements.current import Current
 from motorfm.backbone.measurements.levels import Moments
 from motorfm.backbone.measurements.resampling import SpeedCurve
@@ -24,8 +25,6 @@ Bounds = tuple[float, float]
 # Below this share of the recording's top speed, a shaft is starting or has all but stopped.
 CRAWLING = 0.15
 FEWEST_TURNS = 10
-# A stated speed may be a nameplate's.
-STATED_ERROR = 0.07
 # With the supply unknown, a drive may run a motor anywhere between these shares of its usual speed.
 DRIVE_RANGE = (0.1, 2)
 # A ramp stays between these shares of its stated mean speed.
@@ -132,9 +131,9 @@ class Drive:
         rpm = 60 * curve.hz[curve.hz > CRAWLING * curve.hz.max()]
         if (
             machine.rpm
-            and not 1 - STATED_ERROR
+            and not 1 - FARTHEST_FROM_STATED
             < np.clip(machine.rpm, rpm.min(), rpm.max()) / machine.rpm
-            < 1 + STATED_ERROR
+            < 1 + FARTHEST_FROM_STATED
         ):
             reason = TachometerDisagrees(float(np.median(rpm)), machine.rpm)
             return cls(machine, replace(curve, is_absolute=False), current, [reason])
@@ -165,7 +164,7 @@ class Drive:
         if curve:
             stretch = along_curve(group, machine, curve)
         bounds, is_whole = self._bounds_hz(stretch), part.span == (0, group.length)
-        if curve and machine.rpm and curve.change > STATED_ERROR and not is_whole:
+        if curve and machine.rpm and curve.change > FARTHEST_FROM_STATED and not is_whole:
             around = RAMP_RANGE[0] * machine.rpm / 60, RAMP_RANGE[1] * machine.rpm / 60
             return Steady(stretch, machine, curve, bounds or around, is_stated_near=False)
         return Steady(stretch, machine, curve, bounds)
@@ -177,7 +176,9 @@ class Drive:
         if (
             bounds
             and stated_hz
-            and not bounds[0] / (1 + STATED_ERROR) < stated_hz < bounds[1] * (1 + STATED_ERROR)
+            and not bounds[0] / (1 + FARTHEST_FROM_STATED)
+            < stated_hz
+            < bounds[1] * (1 + FARTHEST_FROM_STATED)
         ):
             return None
         return bounds
@@ -187,7 +188,7 @@ def nameplate_bounds_hz(machine: Machine) -> Bounds | None:
     """A drive's range, or else just below the supply's frequency over the motor's pairs of poles."""
     if machine.rpm_range:
         low, high = sorted(machine.rpm_range)
-        return low / 60 / (1 + STATED_ERROR), high / 60 * (1 + STATED_ERROR)
+        return low / 60 / (1 + FARTHEST_FROM_STATED), high / 60 * (1 + FARTHEST_FROM_STATED)
     line_hz = machine.line_hz
     if line_hz and (machine.poles or machine.rated_rpm):
         slip = expect_slip(replace(machine, rpm=None), line_hz)

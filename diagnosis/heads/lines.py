@@ -18,6 +18,7 @@ from motorfm.backbone.measurements.spectra import (
     Spectra,
     log_shortfall,
 )
+from motorfm.backbone.views.vibration import HARMONIC_WEIGHTS
 from motorfm.data_registry.machine import Bearing
 from motorfm.data_registry.recording import FloatArray
 from motorfm.diagnosis.evidence.observation import Observation
@@ -27,7 +28,6 @@ BAND_EDGES_HZ = np.concatenate([np.arange(0, 512, 16), np.arange(512, HIGHEST_HZ
 # Up to the second harmonic of an inner race, in steps as wide as a line slips.
 ORDER_EDGES = np.geomspace(0.3, 16, 200)
 HARMONICS = np.arange(1, 5)
-HARMONIC_WEIGHTS = np.array([0.35, 0.3, 0.2, 0.15], np.float32)
 # Rolling elements slip, so a defect's line sits up to 2 % from its kinematic rate.
 SLIP, SLIP_STEP, SLIP_COST = 0.02, 0.00125, 0.25
 USUAL_CAGE_ORDER = 0.4
