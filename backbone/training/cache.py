@@ -113,9 +113,10 @@ def _write_shard(path: Path, takes: Takes) -> str | None:
 
 @cache
 def _code_digest(registry_code: str) -> str:
-    files = [file for pattern in BACKBONE_CODE for file in Path(backbone.__file__).parent.glob(pattern)]
-    files += Path(data_registry.__file__).parent.glob(registry_code)
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
+    searches = [*((backbone, pattern) for pattern in BACKBONE_CODE), (data_registry, registry_code)]
+    # Sorted within each search, so that the digest does not depend on where the folders lie.
+    files = [file for part, pattern in searches for file in sorted(Path(part.__path__[0]).glob(pattern))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _file_identity(path: Path) -> tuple[Path, int, int, int] | str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from motorfm import backbone
+from motorfm import backbone, data_registry
 from motorfm.backbone.measurements.stretches import stretches
 from motorfm.backbone.training import cache, examples, takes
 from motorfm.backbone.training.cache import OPEN_SHARDS, open_shard
@@ -130,13 +130,22 @@ def test_a_change_to_the_views_code_invalidates_the_cache(prepare, built, tmp_pa
     request.addfinalizer(cache._code_digest.cache_clear)
     copy = shutil.copytree(Path(backbone.__file__).parent, tmp_path / "backbone")
     prepare("simulated-current")
-    monkeypatch.setattr(backbone, "__file__", str(copy / "__init__.py"))
+    monkeypatch.setattr(backbone, "__path__", [str(copy)])
     for edited, rebuilt in (("encoder.py", 0), ("views/current.py", 2)):
         (copy / edited).write_text("GAIN = 2\n")
         cache._code_digest.cache_clear()
         built.clear()
         prepare("simulated-current")
         assert len(built) == rebuilt
+
+
+def test_the_cache_does_not_depend_on_where_the_code_lies(tmp_path, monkeypatch):
+    installed, digests = {part: part.__path__[0] for part in (backbone, data_registry)}, set()
+    for order in ("ab", "ba"):
+        for (part, folder), name in zip(installed.items(), order, strict=True):
+            monkeypatch.setattr(part, "__path__", [str(shutil.copytree(folder, tmp_path / order / name))])
+        digests.add(cache._code_digest.__wrapped__("**/*.py"))
+    assert len(digests) == 1
 
 
 def test_workers_build_the_same_cache_as_one_process(prepare, recordings, tmp_path, monkeypatch):
