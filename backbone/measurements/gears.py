@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import mul
 
 import numpy as np
 from scipy import fft
@@ -58,7 +60,7 @@ class Knock:
 
 def shaft_orders(teeth: Sequence[tuple[int, int]]) -> list[float]:
     """Each shaft's speed over the first one's."""
-    return np.cumprod([1, *(driving / driven for driving, driven in teeth)]).tolist()
+    return list(accumulate((driving / driven for driving, driven in teeth), mul, initial=1.0))
 
 
 def meshes(teeth: Sequence[tuple[int, int]]) -> list[Mesh]:
@@ -97,7 +99,7 @@ def slowest_comb(spectra: Spectra, channel: int, low_hz: float, high_hz: float) 
     """The rate in that range whose harmonics stand in the envelope, and the ratio that most of them reach."""
     step_hz, ratios = spectra.fine_step_hz, spectra.ratios[channel, ALL_BANDS]
     rates = np.arange(low_hz / step_hz, high_hz / step_hz + 0.1, 0.1)
-    heights = np.log1p(ratios).take(np.rint(rates[:, None] * HARMONICS).astype(np.intp), mode="clip")
+    heights = np.log(ratios.take(np.rint(rates[:, None] * HARMONICS).astype(np.intp), mode="clip") + 1)
     # The sum places a comb exactly. The third lowest line tells it from one at half its rate.
     scores = np.partition(heights, 2)[:, 2]
     first = rates[(scores >= NEARLY * scores.max()).argmax()]

@@ -90,13 +90,17 @@ def measure_spectra(
     tones = np.maximum(power * (1 / TONE_RATIO / floor).repeat(FLOOR_BINS, -1), 1)
     whitening = (floor**-0.25 * total**-0.5).repeat(FLOOR_BINS, -1) / np.sqrt(tones)
     points = 4 * FLOOR_BINS * fft.next_fast_len(ceil(FINE_TOP_HZ / pace / step_hz / (2 * FLOOR_BINS)), True)
-    slow = np.zeros((*spectrum.shape[:-1], 2 + len(BANDS_HZ), 2 * points), np.float32)
+    slow = np.zeros((*spectrum.shape[:-1], 1 + len(BANDS_HZ), 2 * points), np.float32)
     slow[..., PLAIN, :points] = fft.irfft(spectrum[..., : points // 2] * total**-0.5, points)
-    spectrum *= whitening
-    kurtosis = _fill_envelopes(slow[..., :points], spectrum, step_hz)
+    spectrum *= whitening.astype(np.complex64)
+    kurtosis, shares = _fill_envelopes(slow[..., 1:, :points], spectrum, step_hz)
     # Completing the taper to a Hann window keeps a strong shaft line from leaking onto a defect rate.
     slow[..., :points] *= taper(points, 1) / taper(points, TAPERED_SHARE)
-    fine = _mean_power(fft.rfft(slow, overwrite_x=True)[..., :points])
+    each = fft.rfft(slow, overwrite_x=True)[..., :points]
+    # The transform is linear, so the envelope of all bands needs none of its own.
+    all_bands = (shares[None] @ each[..., 1:, :].view(np.float32)).view(np.complex64)
+    own = _mean_power(each)
+    fine = np.concatenate([own[:, :ALL_BANDS], _mean_power(all_bands), own[:, ALL_BANDS:]], 1)
     fine_log_floor = block_means(np.log(fine + TINY), 2 * FLOOR_BINS) + log_shortfall(count)
     inverse_floor = np.exp(-_neighbours(fine_log_floor).reshape(-1, 3) @ _interpolation(2 * FLOOR_BINS))
     return Spectra(
@@ -127,10 +131,10 @@ def block_means(values: FloatArray, width: int) -> FloatArray:
     return (flat @ np.full(width, 1 / width, np.float32)).reshape(*values.shape[:-1], blocks)
 
 
-def _fill_envelopes(slow: FloatArray, whitened: np.ndarray, step_hz: float) -> FloatArray:
-    """Writes the envelopes into their rows of `slow` (count, signals, rows, points). Gives their kurtosis."""
+def _fill_envelopes(slow: FloatArray, whitened: np.ndarray, step_hz: float) -> tuple[FloatArray, FloatArray]:
+    """Fills `slow` (count, signals, bands, points). Gives each band's kurtosis, and its share of the bins."""
     points = slow.shape[-1]
-    kurtosis = np.ones((slow.shape[1], len(BANDS_HZ)), np.float32)
+    squares, fourths = np.zeros((2, *slow.shape[:-1]), np.float32)
     window, widths = taper(points, TAPERED_SHARE), np.zeros(len(BANDS_HZ), np.float32)
     for index, (low, high) in enumerate(BANDS_HZ):
         band = whitened[..., int(low / step_hz) : int(high / step_hz)]
@@ -142,18 +146,21 @@ def _fill_envelopes(slow: FloatArray, whitened: np.ndarray, step_hz: float) -> F
         envelope = np.abs(fft.ifft(band, factor * points))
         envelope = block_means(envelope, factor) if factor > 1 else envelope
         envelope *= (window @ window) / (envelope @ window + TINY)[..., None]
-        np.subtract(envelope, window, out=slow[..., 2 + index, :])
+        np.subtract(envelope, window, out=slow[..., index, :])
+        squares[..., index] = np.vecdot(envelope, envelope)
         square = np.square(envelope, out=envelope)
-        kurtosis[:, index] = (np.vecdot(square, square) * points / (square.sum(-1) ** 2 + TINY)).mean(0)
-    np.matmul(widths / max(widths.sum(), 1), slow[..., EACH_BAND, :], out=slow[..., ALL_BANDS, :])
-    return kurtosis
+        fourths[..., index] = np.vecdot(square, square)
+    kurtosis = (fourths * points / (squares**2 + TINY)).mean(0)
+    return np.where(widths > 0, kurtosis, 1), widths / max(widths.sum(), 1)
 
 
 def _mean_power(spectra: np.ndarray) -> FloatArray:
-    magnitudes = np.abs(spectra)
-    return np.einsum("w...,w...->...", magnitudes, magnitudes) * np.float32(1 / len(spectra))
+    parts = spectra.view(spectra.real.dtype)
+    sums = np.einsum("w...,w...->...", parts, parts)
+    return (sums[..., ::2] + sums[..., 1::2]) * np.float32(1 / len(spectra))
 
 
+@lru_cache(16)
 def log_shortfall(count: int) -> np.float32:
     """How far the mean logarithm of noise power, averaged `count` times, lies below that of its mean."""
     return np.float32(np.log(count) + np.euler_gamma - sum(1 / n for n in range(1, count)))
@@ -161,7 +168,12 @@ def log_shortfall(count: int) -> np.float32:
 
 def _neighbours(values: FloatArray) -> FloatArray:
     """Shape (..., blocks, 3): each value with the one before and the one after it."""
-    return values.take(np.arange(values.shape[-1])[:, None] + (-1, 0, 1), -1, mode="clip")
+    return values.take(_around(values.shape[-1]), -1, mode="clip")
+
+
+@lru_cache(16)
+def _around(blocks: int) -> np.ndarray:
+    return np.arange(blocks)[:, None] + (-1, 0, 1)
 
 
 @lru_cache(2)
