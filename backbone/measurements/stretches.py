@@ -22,6 +22,9 @@ FEWEST_WINDOWS, MOST_WINDOWS = 2.5, 10
 TILES = 8
 # Spectra take several times their samples' memory, so the channels of a long stretch go a few at a time.
 SAMPLES_AT_ONCE = 600_000
+# glibc keeps freed memory up to twice the largest block that it has seen freed. Without this one, it hands
+# each stretch's arrays back to the system, and mapping them again takes a quarter of a long file's time.
+np.empty(32 * SAMPLES_AT_ONCE, np.uint8)
 
 
 @dataclass(frozen=True)
