@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,45 +15,47 @@ from motorfm.data_registry.facts import FACTS, layered, parse_facts
 from motorfm.data_registry.folders import folder_rows
 from motorfm.data_registry.labels import BLANKS
 from motorfm.data_registry.manifest import likely_typos, read_manifest
+from motorfm.data_registry.places import (
+    Names,
+    Place,
+    name_key,
+    namesakes,
+    place_key,
+    place_name,
+    placed_by_name,
+    starts_of,
+)
 from motorfm.data_registry.reading import naming
 from motorfm.data_registry.rows import Row
 from motorfm.data_registry.sheets import ALIASES, Entry, read_sheet
-from motorfm.data_registry.spelling import day_comes_first, instant, key, parse_time, quoted, suggestion
+from motorfm.data_registry.spelling import instant, quoted, suggestion
 
+_MACHINE, _NUMBER = ("asset", "machine", "equipment"), ("id", "no", "no.", "nr", "nr.", "number", "tag")
+# A sheet may have both a tag and a name for each machine. The first kind of header that it has is the asset.
+ASSET_HEADERS = (
+    ("tag", *(f"{word}_{number}" for word in (*_MACHINE, "tag") for number in _NUMBER)),
+    (*_MACHINE, *(f"{word}_name" for word in _MACHINE)),
+)
+_RATED = ("", "motor_", "rated_", "nominal_")
 COLUMN_ALIASES = ALIASES | {
-    **dict.fromkeys(("machine", "equipment", "tag", "asset_id"), "asset"),
     **dict.fromkeys(("measuring_point", "measurement_point"), "point"),
-    **dict.fromkeys(("speed", "speed_rpm"), "rpm"),
-    **dict.fromkeys(("power", "kw"), "power_kw"),
+    **dict.fromkeys(("speed", "speed_rpm", "motor_rpm", "motor_speed", "running_speed"), "rpm"),
+    **dict.fromkeys((rated + word for rated in _RATED for word in ("power", "kw")), "power_kw"),
+    **dict.fromkeys(
+        ("last_repair", "last_repaired", "repair_date", "repaired_on", "last_overhaul"), "repaired"
+    ),
+    "foundation": "mounting",
     "bearings": "bearing",
     "units": "unit",
 }
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
-REGISTER_NAMES = r".*(machines|register|assets).*"
+REGISTER_NAMES = r".*(machines|register|assets|(machine|equipment|asset).?list).*"
 _BEARING_WORD = r"(n?de|non|drive|end|motor|pump|fan|no|nr|number|type|designation|\d)"
-BEARING_COLUMN = re.compile(rf"({_BEARING_WORD}[-_]+)*bearings?([-_(]+{_BEARING_WORD})*[.)]?")
+BEARING_COLUMN = re.compile(rf"({_BEARING_WORD}[-_]+)*(bearing|brg)s?([-_(]*{_BEARING_WORD})*[.)]?")
 MOST_NAMED = 20
 # A text file this short is someone's note, since no recording fits in it.
 LONGEST_NOTE_BYTES = 2000
 SUMMARY_START = "asset,description,point,action"
-# Such as 2026-03-01T14-30+0100, 20260301_143000 or 01.03.2026. A file name cannot always hold a colon.
-DATE_IN_NAME = re.compile(
-    r"(?<!\d)(?:(?P<year>(?:19|20)\d\d)(?P<by>[-_. ]?)(?P<month>0[1-9]|1[0-2])(?P=by)(?P<day>[0-3]\d)"
-    r"|(?P<year_last>\d\d?(?P<sign>[-.])\d\d?(?P=sign)(?:19|20)\d\d))"
-    r"(?:[T_ .-]?(?P<hour>[01]\d|2[0-3])[-_.:h]?(?P<minute>[0-5]\d)(?:[-_.:m]?(?P<second>[0-5]\d))?"
-    r"(?P<zone>Z\b|[+-][01]\d:?[0-5]\d)?)?(?!\d)"
-)
-
-Place = tuple[str, str]
-
-
-def place_key(asset: str | None, point: str | None = None) -> Place:
-    """The form in which places are compared: 'Pump 1' in a sheet is the folder pump-1."""
-    return key(asset or "").replace("-", "_"), key(point or "").replace("-", "_")
-
-
-def place_name(*parts: str | None) -> str:
-    return ", ".join(part for part in parts if part)
 
 
 @dataclass(frozen=True)
@@ -65,9 +69,11 @@ class Register:
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
         with naming(os.fspath(path)):
-            if not (entries := read_sheet(Path(path), "asset", COLUMN_ALIASES)):
+            spellings = (COLUMN_ALIASES | dict.fromkeys(headers, "asset") for headers in ASSET_HEADERS)
+            tables = (read_sheet(Path(path), "asset", aliases) for aliases in spellings)
+            if not (entries := next(filter(None, tables), None)):
                 raise InputError(
-                    "It lists no asset, so it is not a register. Give it a header such as "
+                    "It lists no asset under a header asset, tag or machine. Give it a header such as "
                     "asset,point,rpm,bearing,unit, and a row for each machine or measuring point."
                 )
             placed: dict[Place, Entry] = {}
@@ -84,10 +90,23 @@ class Register:
             assets.setdefault(asset, entry.columns["asset"])
         return cls(placed, assets, Path(path))
 
-    def description(self, asset: str | None, point: str | None) -> str:
-        return next(
-            (text for e in self._describing(asset, point) if (text := e.columns.get("description"))), ""
-        )
+    @property
+    def names(self) -> Names:
+        """A folder may be named by a machine's tag alone, or with its description."""
+        tagged = {name_key(f"{name} {self.description(name)}"): name for name in self.assets.values()}
+        return Names(tagged | self.assets, self.entries)
+
+    def description(self, asset: str | None) -> str:
+        return self._descriptions.get(name_key(asset or ""), "")
+
+    @cached_property
+    def _descriptions(self) -> dict[str, str]:
+        """That of the machine's own row, or else of its first point's."""
+        found: dict[str, str] = {}
+        for (asset, point), entry in self.entries.items():
+            if (text := entry.columns.get("description")) and not (point and asset in found):
+                found[asset] = text
+        return found
 
     def applied(self, row: Row) -> Row:
         """`row` with the facts that it leaves unstated, and with its place spelt as in the register."""
@@ -95,7 +114,11 @@ class Register:
         facts: dict[str, Any] = {}
         for entry in entries:
             facts = layered(facts, entry.facts)
-        spelt: dict[str, Any] = {name: facts[name] for name in ("asset", "point") if name in facts}
+        spelt: dict[str, Any] = {
+            name: facts[name]
+            for name in ("asset", "point")
+            if name in facts and name_key(facts[name]) == name_key(row.facts.get(name, ""))
+        }
         # A repair of the whole machine starts each of its points afresh.
         if repairs := [
             each["repaired"] for each in (*(e.facts for e in entries), row.facts) if "repaired" in each
@@ -115,19 +138,30 @@ class Register:
         found = [
             f"These columns of the register are ignored: {', '.join(ignored).rstrip('.')}.{hint}"
         ] * bool(ignored)
+        if unnamed := [row.source for row in rows if "asset" not in row.facts]:
+            found.append(f"No asset is named for {_some_of(unnamed)}, so the register gives no facts there.")
         places = dict.fromkeys((row.facts.get("asset"), row.facts.get("point")) for row in rows)
-        if any(not asset for asset, _ in places):
-            found.append("Some recordings name no asset, so the register gives them no facts.")
-        known = [place_name(e.columns["asset"], e.facts.get("point")) for e in self.entries.values()]
-        lacking = [place_name(*place) for place in places if place[0] and not self._describing(*place)]
+        known = [*self.assets.values()]
+        known += [place_name(e.columns["asset"], e.facts.get("point")) for e in self.entries.values()]
+        lacking = list(
+            dict.fromkeys(
+                place_name(asset, point) if name_key(asset) in self.assets else asset
+                for asset, point in places
+                if asset and not self._describing(asset, point)
+            )
+        )
         for name in lacking[:MOST_NAMED]:
-            found.append(f"The register has no row for {quoted(name)}.{suggestion(name, known)}")
+            found.append(
+                f"The register has no row for {quoted(name)}.{suggestion(name, set(known) - {name})}"
+            )
         if rest := lacking[MOST_NAMED:]:
             found.append(f"The register lacks {len(rest)} more.")
         return found
 
     def _describing(self, asset: str | None, point: str | None) -> list[Entry]:
-        places = dict.fromkeys((place_key(asset), place_key(asset, point)))
+        """The machine's row, and that of each point that `point` starts with: NDE speaks for NDE H."""
+        starts = reversed([start for start, _ in starts_of(point or "")])
+        places = dict.fromkeys(place_key(asset, start) for start in ("", *starts, point))
         return [self.entries[place] for place in places if place in self.entries]
 
 
@@ -177,9 +211,7 @@ def read_route(
         return _described(read_manifest(path if path.exists() else source), machines, default_facts)
     with naming(os.fspath(source)):
         others = {sheet.absolute() for sheet in _sheets_named(path, ".*") if _is_about_assets(sheet)}
-        rows = placed_by_name(
-            [row for row in folder_rows(path, {}) if row.path not in others], machines, path
-        )
+        rows = _placed([row for row in folder_rows(path, {}) if row.path not in others], machines, path)
         notes = {row.source for row in rows if machines.path and _is_note(row)}
         if len(notes) == len(rows):
             raise InputError("The folder holds no recordings. Put them in it, as ASSET/POINT/2026-03-01.wav.")
@@ -194,12 +226,21 @@ def _is_note(row: Row) -> bool:
 
 def _folder_warnings(listed: RouteRows, notes: Sequence[str]) -> list[str]:
     found = [f"Left out as notes, not recordings: {', '.join(notes[:MOST_NAMED])}."] * bool(notes)
-    if listed.register.path and (undated := [row for row in listed.rows if "time" not in row.facts]):
+    if listed.register.path and (undated := [row.source for row in listed.rows if "time" not in row.facts]):
         found.append(
-            f"No date is in the name of {len(undated)} of the recordings, such as {undated[0].source}, "
-            "so they count as the latest. Write it as 2026-03-01."
+            f"No date is in the name of {_some_of(undated)}. What has none counts as the latest. "
+            "Write it as 2026-03-01."
+        )
+    for asset, (one, other, *_) in islice(namesakes(listed.rows), 1):
+        found.append(
+            f"Folders of one name are one machine, such as {asset} in {quoted(one)} and in {quoted(other)}. "
+            "If they are two, rename one."
         )
     return found
+
+
+def _some_of(sources: Sequence[str]) -> str:
+    return sources[0] + f" and {len(sources) - 1} more" * (len(sources) > 1)
 
 
 def read_files(
@@ -208,7 +249,14 @@ def read_files(
     """With a register, each file's path gives its place and its time."""
     rows = [Row(Path(file), file, number) for number, file in enumerate(files, 1)]
     machines = Register.read(register) if register else Register()
-    return _described(placed_by_name(rows, machines) if register else rows, machines, default_facts)
+    return _described(_placed(rows, machines) if register else rows, machines, default_facts)
+
+
+def _placed(rows: Sequence[Row], register: Register, folder: Path | None = None) -> list[Row]:
+    """The register's own file is no recording."""
+    own = register.path and register.path.resolve()
+    rows = [row for row in rows if not (own and row.path.name == own.name and row.path.resolve() == own)]
+    return placed_by_name(rows, register.names, folder)
 
 
 def _described(rows: Sequence[Row], register: Register, default_facts: dict[str, Any]) -> RouteRows:
@@ -230,7 +278,7 @@ def _is_summary(sheet: Path) -> bool:
 
 
 def find_register(folder: Path) -> Path | None:
-    """The sheet in `folder` with machines, register or assets in its name."""
+    """The sheet in `folder` whose name says that it lists machines."""
     found = [sheet for sheet in _sheets_named(folder, REGISTER_NAMES) if not _is_summary(sheet)]
     if len(found) > 1:
         raise InputError(f"Both {found[0].name} and {found[1].name} could be the register. Keep one.")
@@ -255,64 +303,3 @@ def _unwrapped(folder: Path) -> Path:
     is_wrapper = len(inside) == 1 and inside[0].is_dir()
     has_sheet = is_wrapper and (find_register(inside[0]) or _sheets_named(inside[0], "manifest"))
     return inside[0] if has_sheet else folder
-
-
-def placed_by_name(rows: Sequence[Row], register: Register, folder: Path | None = None) -> list[Row]:
-    """`rows` with the asset, point and time that their paths give, less the register's own file."""
-    own = register.path and register.path.resolve()
-    rows = [row for row in rows if not (own and row.path.name == own.name and row.path.resolve() == own)]
-    dates = [_last_date(row.source) for row in rows]
-    day_first = day_comes_first(date["year_last"] for date in dates if date and date["year_last"])
-    # The folder that was given may itself be a machine's, or a point's.
-    above = folder.resolve().parts[-2:] if folder else ()
-    within = next((above[at:] for at, name in enumerate(above) if place_key(name)[0] in register.assets), ())
-    placed = []
-    for row, date in zip(rows, dates, strict=True):
-        # With neither a date nor a register, nothing says that a folder is a machine.
-        facts, problem = _place_in(Path(*within, row.source), register) if date or register.path else {}, ""
-        try:
-            facts |= {"time": parse_time(_as_time(date), day_first)} if date else {}
-        except InputError as error:
-            problem = f"{row.source}: {error}"
-        # The folders are places here, and not classes.
-        columns = {"file": row.source}
-        placed.append(replace(row, facts=facts | row.facts, columns=columns, labels={}, problem=problem))
-    return placed
-
-
-def _last_date(source: str) -> re.Match[str] | None:
-    """The file's own date outranks its folder's."""
-    return next(filter(None, map(DATE_IN_NAME.search, reversed(Path(source).parts))), None)
-
-
-def _as_time(date: re.Match[str]) -> str:
-    day = date["year_last"] or f"{date['year']}-{date['month']}-{date['day']}"
-    clock = f"T{date['hour']}:{date['minute']}:{date['second'] or '00'}{date['zone'] or ''}"
-    return day + clock if date["hour"] else day
-
-
-def _place_in(path: Path, register: Register) -> dict[str, Any]:
-    """A folder named in the register is the asset, or else the start of the file's name is.
-
-    Where neither is in it, the last two folders are the asset and the point.
-    """
-    folders = [
-        name
-        for name in path.parts[:-1]
-        if not (DATE_IN_NAME.fullmatch(name) or re.fullmatch(r"20\d\d-\d\d", name))
-    ]
-    words = [word for word in re.split(r"[-_ ]+", DATE_IN_NAME.sub("", path.stem)) if word]
-    known = [at for at, name in enumerate(folders) if place_key(name)[0] in register.assets]
-    starts = [n for n in range(1, len(words) + 1) if place_key(" ".join(words[:n]))[0] in register.assets]
-    if known:
-        asset, point = folders[known[-1]], " ".join(folders[known[-1] + 1 :])
-    elif starts:
-        asset, point, words = " ".join(words[: starts[-1]]), "", words[starts[-1] :]
-    else:
-        asset, point = [*folders[-2:], "", ""][:2]
-    # Without a folder for it, the point is the start of the rest of the name that the register knows.
-    names = (" ".join(words[:n]) for n in range(len(words), 0, -1))
-    point = point or next((name for name in names if place_key(asset, name) in register.entries), "")
-    # Names that differ by more than a date may be different points, and one must not hide the other.
-    point = point or (" ".join(words) if asset else "")
-    return {name: value for name, value in (("asset", asset), ("point", point)) if value}

@@ -14,9 +14,9 @@ from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.views import VIEW_VERSION
 from motorfm.data_registry.errors import InputError
 from motorfm.data_registry.manifest import Manifest, Row, cases, likely_typos, read_case, rows_of
+from motorfm.data_registry.places import Place, place_key
 from motorfm.data_registry.provenance import fingerprint
 from motorfm.data_registry.reading import naming
-from motorfm.data_registry.register import Place, place_key
 from motorfm.data_registry.spelling import instant
 from motorfm.diagnosis.heads import lessons
 from motorfm.diagnosis.heads.baseline import ENOUGH_RECORDINGS, BaselineConfig, Point, check_units

@@ -9,7 +9,8 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import TypeVar
 
-from motorfm.data_registry.register import Register, place_key, place_name
+from motorfm.data_registry.places import place_key, place_name
+from motorfm.data_registry.register import Register
 from motorfm.data_registry.rows import Row
 from motorfm.data_registry.spelling import instant
 from motorfm.diagnosis.batch import Failure
@@ -173,7 +174,7 @@ def route_of(
         points.sort(key=lambda point: point.urgency, reverse=True)
         first = points[0].results[0]
         name = first.asset or (first.source if isinstance(key, int) else "") or "Unnamed machine"
-        description = register.description(first.asset, first.point)
+        description = register.description(first.asset)
         assets.append(Asset(name, description, points, is_named=isinstance(key, str)))
     assets.sort(key=lambda asset: asset.worst.urgency, reverse=True)
     unrecorded = [name for key, name in register.assets.items() if key not in machines]

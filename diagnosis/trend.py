@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from motorfm.data_registry.register import Place, place_key
+from motorfm.data_registry.places import Place, place_key
 from motorfm.data_registry.spelling import instant
 from motorfm.diagnosis.heads.baseline import REPAIR_HEALTH
 from motorfm.diagnosis.reasons import Reason

@@ -129,7 +129,7 @@ def _printed(results: Iterable[Result], args: argparse.Namespace, listed: RouteR
 
 
 def _conclude(route: Route, args: argparse.Namespace) -> None:
-    from motorfm.data_registry.register import place_name
+    from motorfm.data_registry.places import place_name
     from motorfm.diagnosis.report.summary import error_groups, error_text, summary_text
     from motorfm.diagnosis.report.text import printable
 

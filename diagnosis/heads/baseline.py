@@ -13,8 +13,8 @@ from motorfm.backbone.questions import DEFECTS
 from motorfm.data_registry.errors import InputError, MissingFactError
 from motorfm.data_registry.labels import LEVELS
 from motorfm.data_registry.machine import Machine
+from motorfm.data_registry.places import place_key, place_name
 from motorfm.data_registry.recording import FloatArray, Recording
-from motorfm.data_registry.register import place_key, place_name
 from motorfm.data_registry.spelling import instant, quoted, suggestion
 from motorfm.diagnosis.evidence.found_speed import SpeedUnconfirmed
 from motorfm.diagnosis.heads.channels import LENGTH_SPARED, Channel, Knowledge, bind, shortfalls, units_of

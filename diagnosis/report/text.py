@@ -2,7 +2,7 @@
 
 import math
 
-from motorfm.data_registry.register import place_name
+from motorfm.data_registry.places import place_name
 from motorfm.diagnosis.result import Diagnosis, Finding, Levels
 from motorfm.diagnosis.wording import named
 

@@ -142,3 +142,48 @@ def test_a_register_that_cannot_be_used_is_refused(tmp_path, text, cause):
     (tmp_path / "list.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         Register.read(tmp_path / "list.csv")
+
+
+@pytest.mark.parametrize(
+    ("file", "point", "day"),
+    [
+        ("2025/03/14/Pump 1/DE/a.wav", "DE", "2025-03-14"),
+        ("March 2025/Pump 1/DE/a.wav", "DE", "2025-03-01"),
+        ("Pump 1/2025-03/DE.wav", "DE", "2025-03-01"),
+        ("Pump 1/DE/2025/14 Mar 2025.wav", "DE", "2025-03-14"),
+        ("PUMP1/DE/March 14, 2025.wav", "DE", "2025-03-14"),
+        ("Pump 1/DE 2025-03-14 (2).wav", "DE", "2025-03-14"),
+        ("2025-03-01/Pump 1/DE/2025-03-14.wav", "DE", "2025-03-14"),
+    ],
+)
+def test_a_route_may_be_filed_by_visit_or_by_machine(tmp_path, file, point, day):
+    listed = route(tmp_path, file)
+    assert (places(listed), listed.warnings) == ([("Pump 1", point)], [])
+    assert listed.rows[0].facts["time"].date().isoformat() == day
+
+
+def test_directions_in_one_points_folder_stay_apart_and_share_its_row(tmp_path):
+    listed = route(tmp_path, "Pump 1/NDE/2025-03-14 H.wav", "Pump 1/NDE/2025-03-14 V.wav")
+    assert places(listed) == [("Pump 1", "NDE H"), ("Pump 1", "NDE V")]
+    assert [row.facts["bearing"] for row in listed.rows] == [("6207",)] * 2
+
+
+def test_tags_that_differ_only_in_their_gaps_between_digits_are_two_machines(tmp_path):
+    files, register = ("P1-11/2025-03-14.wav", "P11-1/2025-03-14.wav"), "tag,rpm\nP-1-11,990\nP-11-1,1480\n"
+    assert [row.facts["rpm"] for row in route(tmp_path, *files, register=register).rows] == [990, 1480]
+
+
+def test_a_tag_outranks_a_name_and_a_folder_may_have_its_description_too(tmp_path):
+    register = "Machine,Tag No.,Description,Motor RPM\nPump,P-101,Feed pump,2950\nPump,P-102,Spare,1480\n"
+    (row,) = route(tmp_path, "P-101 Feed pump/DE/2025-03-14.wav", register=register).rows
+    assert (row.facts["asset"], row.facts["point"], row.facts["rpm"]) == ("P-101", "DE", 2950)
+
+
+def test_a_machine_tagged_like_a_year_is_not_taken_for_one(tmp_path):
+    listed = route(tmp_path, "2010/DE/2025-03-14.wav", register="asset,rpm\n2010,990\n")
+    assert places(listed) == [("2010", "DE")]
+
+
+def test_one_name_at_two_sites_is_pointed_out(tmp_path):
+    (warning,) = route(tmp_path, "North/Pump 1/DE/2025-03-14.wav", "South/Pump 1/DE/2025-03-14.wav").warnings
+    assert ("North" in warning, "South" in warning) == (True, True)
