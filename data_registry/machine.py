@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+# A cage turns at about this share of the shaft's speed, so each rolling element passes the outer race
+# that often in a turn, and the inner race the rest.
+CAGE_ORDER = 0.4
+
 
 @dataclass(frozen=True)
 class Bearing:

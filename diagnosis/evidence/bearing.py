@@ -7,7 +7,7 @@ import numpy as np
 
 from motorfm.backbone.detector import ChannelDetection
 from motorfm.backbone.measurements.spectra import ENVELOPES
-from motorfm.data_registry.machine import Bearing
+from motorfm.data_registry.machine import CAGE_ORDER, Bearing
 from motorfm.data_registry.recording import FloatArray
 from motorfm.diagnosis.evidence.audibility import is_supply
 from motorfm.diagnosis.evidence.expected_lines import described, marked
@@ -19,9 +19,6 @@ PARTS = {"outer": "outer race", "inner": "inner race", "ball": "ball"}
 HARMONICS = np.arange(1, 5)
 # Around the network's rate, which is good to about a bin of its axis.
 TRIED_FACTORS = np.linspace(0.992, 1.008, 17)
-# A cage turns at about this share of the shaft's speed, so each rolling element passes the outer race
-# that often in a turn, and the inner race the rest.
-CAGE_ORDER = 0.4
 # A defect with less chance than this, or a place with a smaller share of that chance, is not to be acted on.
 SURE, SURE_PLACE = 0.8, 0.7
 # Sound bearings tick, and were found to reach 17 dB in the envelope. Nearly all race defects pass 20. The

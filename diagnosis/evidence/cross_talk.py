@@ -18,7 +18,7 @@ def strongest_channel(found: Evidence) -> Evidence:
         return found
     kept: list[list[Finding]] = []
     for finding in sorted(found.findings, key=lambda finding: -(finding.strength or 0)):
-        if same := next((each for each in kept if _is_same(each[0], finding)), None):
+        if same := next((each for each in kept if _is_one_defect(each[0], finding)), None):
             same.append(finding)
         else:
             kept.append([finding])
@@ -30,7 +30,7 @@ def referred(diagnoses: Sequence[Diagnosis]) -> list[Diagnosis]:
     return [_referred(diagnosis, diagnoses) for diagnosis in diagnoses]
 
 
-def _is_same(one: Finding, other: Finding) -> bool:
+def _is_one_defect(one: Finding, other: Finding) -> bool:
     if not (one.strength and other.strength and one.rate_hz and other.rate_hz):
         return False
     return one.location == other.location and abs(one.rate_hz / other.rate_hz - 1) < SAME_RATE
@@ -74,7 +74,7 @@ def _traced(finding: Finding, own: Diagnosis, visit: Sequence[Diagnosis]) -> Fin
         for other in visit
         for theirs in other.findings
         if other.point != own.point
-        and _is_same(theirs, finding)
+        and _is_one_defect(theirs, finding)
         and _has_unit(other, theirs) == _has_unit(own, finding)
         and (finding.strength or 0) < WEAKER * (theirs.strength or 0)
         and ACTIONS.index(other.action) >= ACTIONS.index(own.action)

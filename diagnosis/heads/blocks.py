@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft
 
 from motorfm.backbone.measurements.spectra import ALL_BANDS, EACH_BAND, ENVELOPES, PLAIN, TINY, Spectra, taper
-from motorfm.data_registry.machine import Bearing
+from motorfm.data_registry.machine import CAGE_ORDER, Bearing
 from motorfm.data_registry.recording import FloatArray
 from motorfm.diagnosis.evidence.observation import Observation
 from motorfm.diagnosis.heads import lines
@@ -128,7 +128,7 @@ def _defect_block(seen: Observation, bearings: Sequence[Bearing]) -> FloatArray:
     """Each defect's comb and sidebands, and the comb on the nearest multiple of the shaft's rate."""
     spectra, shaft_hz = seen.spectra, seen.shaft_hz
     rates, slips = lines.defect_rates(seen, bearings)
-    cage_hz = shaft_hz * ((bearings and bearings[0].ftf) or lines.USUAL_CAGE_ORDER)
+    cage_hz = shaft_hz * ((bearings and bearings[0].ftf) or CAGE_ORDER)
     spacings = np.array([shaft_hz, shaft_hz, cage_hz])[:, None]
     multiples = shaft_hz * np.rint(rates / shaft_hz)
     # Each (channels, rows of the spectra, defects, 4).

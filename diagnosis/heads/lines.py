@@ -30,7 +30,6 @@ ORDER_EDGES = np.geomspace(0.3, 16, 200)
 HARMONICS = np.arange(1, 5)
 # Rolling elements slip, so a defect's line sits up to 2 % from its kinematic rate.
 SLIP, SLIP_STEP, SLIP_COST = 0.02, 0.00125, 0.25
-USUAL_CAGE_ORDER = 0.4
 # Noise lifts a bin this far over the floor now and then.
 NOISE_RATIO = 3
 

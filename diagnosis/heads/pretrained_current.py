@@ -8,6 +8,7 @@ from motorfm.backbone.checkpoint import Checkpoint
 from motorfm.backbone.encoder import FAULT, Encoder
 from motorfm.backbone.measurements.current import Current, CurrentWindows
 from motorfm.backbone.measurements.phasors import moved_on, nearest_phase
+from motorfm.backbone.readout import softmax
 from motorfm.backbone.views.current import head_inputs, view
 from motorfm.data_registry.labels import LEVELS
 from motorfm.diagnosis.evidence.phase_balance import STANDARD_ERRORS, unbalance
@@ -57,10 +58,9 @@ class CurrentHead:
         head = self._weights
         hidden = np.maximum(inputs @ head["hidden.weight"].T + head["hidden.bias"], 0).mean(0)
         logits = (head["output.weight"] @ hidden + head["output.bias"]).reshape(2, -1) / self._temperature
-        odds = np.exp(logits - logits.max(1, keepdims=True)) + 1e-9
-        (_, *phases), (_, bars, air_gap, both) = (odds / odds.sum(1, keepdims=True)).tolist()
+        (_, *phases), (_, bars, air_gap, both) = softmax(logits).tolist()
         faults = {"current_unbalance": sum(phases), "broken_bar": bars + both, "eccentricity": air_gap + both}
-        return faults, phases[0] / sum(phases)
+        return faults, float(softmax(logits[0, 1:])[0])
 
 
 def _most_unbalanced(current: Current) -> CurrentWindows:
