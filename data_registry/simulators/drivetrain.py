@@ -1,4 +1,4 @@
-"""What else an accelerometer hears in a plant: gear stages, a neighbour, and a sound bearing's tones."""
+"""What else an accelerometer hears in a plant: gears, a drive, a neighbour, and a sound bearing's tones."""
 
 from dataclasses import dataclass
 
@@ -53,8 +53,35 @@ class Gearbox:
 
 
 @dataclass(frozen=True)
+class Inverter:
+    """A drive's switching fills the spectrum with multiples of its supply, which may outshine the shaft's."""
+
+    carrier_hz: float
+    hum: FloatArray  # amplitude of each harmonic of the supply
+    whine: float  # amplitude of the carrier's sidebands
+    pulsation: FloatArray  # how deeply each even harmonic modulates the background
+    mains_hz: float
+    mains: float  # amplitude of the hum that comes through the rectifier
+
+    def heard(self, rng: Generator, shaft: Shaft, supply_hz: float, background: FloatArray) -> FloatArray:
+        """What it adds to `background`."""
+        turns = supply_hz * shaft.time
+        is_heard = supply_hz * np.arange(1, len(self.hum) + 1) < shaft.top_hz
+        total = harmonic_wave(rng, turns, self.hum * is_heard * rng.lognormal(0, 0.25, len(self.hum)))
+        total += background * harmonic_wave(rng, 2 * turns, self.pulsation)
+        total += harmonic_wave(rng, self.mains_hz * shaft.time, self.mains * rng.lognormal(-1, 1, 6))
+        # Odd multiples of the carrier have their sidebands at odd multiples of the supply, even ones at even.
+        for multiple in range(1, min(int(shaft.top_hz / self.carrier_hz), 3) + 1):
+            sizes = self.whine * rng.lognormal(-1, 1, 24) * np.resize([multiple % 2, 1 - multiple % 2], 24)
+            carrier = harmonic_wave(rng, multiple * self.carrier_hz * shaft.time, np.ones(1))
+            total += carrier * harmonic_wave(rng, turns, sizes / np.arange(1, 25))
+        return total
+
+
+@dataclass(frozen=True)
 class Surroundings:
     gearbox: Gearbox | None = None
+    inverter: Inverter | None = None  # heard only where the supply follows the speed
     neighbour_hz: float = 0
     neighbour: float = 0  # amplitude of another machine's harmonics
     waviness: float = 0  # tones at a sound bearing's rates, with sidebands at the shaft's and the cage's
@@ -90,9 +117,24 @@ def draw_surroundings(rng: Generator) -> Surroundings:
     )
     return Surroundings(
         gearbox=gearbox if rng.random() < 0.25 else None,
+        inverter=_draw_inverter(rng) if rng.random() < 0.5 else None,
         neighbour_hz=log_uniform(rng, 8, 60),
         neighbour=sometimes(rng, 0.2, 0.005, 0.15),
         waviness=sometimes(rng, 0.35, 0.005, 0.25),
         whines=sometimes(rng, 0.3, 0.01, 0.5),
         drift=sometimes(rng, 0.2, 0.002, 0.01),
+    )
+
+
+def _draw_inverter(rng: Generator) -> Inverter:
+    # Magnetic forces go with the square of the flux, and the torque ripples six times a period.
+    odd, sixth, orders = log_uniform(rng, 0.03, 0.5), log_uniform(rng, 1, 4), np.arange(1, 121)
+    shape = np.resize([odd, 1, odd, 1, odd, sixth], len(orders)) * rng.lognormal(-0.5, 0.8, len(orders))
+    return Inverter(
+        carrier_hz=log_uniform(rng, 2000, 12_000),
+        hum=log_uniform(rng, 0.01, 0.4) * shape * np.minimum(orders / 12, 12 / orders) ** rng.uniform(0, 1),
+        whine=log_uniform(rng, 0.1, 5),
+        pulsation=np.minimum(sometimes(rng, 0.7, 0.02, 0.25) * shape[1:16:2] * rng.random(8), 0.5),
+        mains_hz=float(rng.choice([50, 60])),
+        mains=sometimes(rng, 0.5, 0.005, 0.2),
     )

@@ -124,6 +124,8 @@ def _conditions(
             defect=draw_defect(rng, _choice(rng, PLACES)),
             rotor=_choice(rng, ROTORS),
             rotor_gain=log_uniform(rng, 0.7, 8),
+            half_orders=sometimes(rng, 0.4, 0.03, 0.5),
+            overtones=sometimes(rng, 0.5, 0.02, 0.3),
             gear_fault=_draw_gear_fault(rng, len(gearbox.stages)) if gearbox and is_damaged else None,
         )
         mounting = sensor * _mounting(rng, len(hz))

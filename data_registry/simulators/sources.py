@@ -89,6 +89,7 @@ class Defect:
     lobes: float = 0  # set screws, or a seat that is out of round, load it unevenly all round
     play: float = 0  # of the rolling elements in their cage, as a share of their spacing
     tick: str = "outer"  # where a sound bearing ticks
+    clearance: float = 0  # the cosine at which the load zone ends: a narrow zone gives many sidebands
 
     def strikes(self, rng: Generator, shaft: Shaft, bearing: Bearing) -> FloatArray:
         site = self.tick if self.place == "sound" else self.place
@@ -99,7 +100,8 @@ class Defect:
         # An inner defect rides through the load zone with the shaft, and a ball with the cage.
         carried = shaft.turns[at] * ((bearing.ftf or 0) * self.slip if site == "ball" else 1)
         towards_load = np.cos(2 * np.pi * (carried + rng.random()))
-        loaded = np.maximum(towards_load, -self.second_zone * towards_load) ** 1.5
+        towards_load = np.maximum(towards_load, -self.second_zone * towards_load)
+        loaded = (np.maximum(towards_load - self.clearance, 0) / (1 - self.clearance)) ** 1.5
         if site == "ball" and rng.random() < 0.3:
             loaded += rng.random() * np.maximum(np.cos(4 * np.pi * (carried + rng.random())), 0)
         train[at] *= 1 - self.zone_depth + self.zone_depth * loaded
@@ -139,4 +141,5 @@ def draw_defect(rng: Generator, place: str) -> Defect:
         lobes=sometimes(rng, 0.55 if inner else 0.25, 0.2, 1.5),
         play=sometimes(rng, 0.6, 0.002, 0.03),
         tick=site,
+        clearance=sometimes(rng, 0.35, 0.2, 0.85),
     )

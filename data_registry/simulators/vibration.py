@@ -101,6 +101,8 @@ class VibrationMachine:
     seconds: float | None = None
     surroundings: Surroundings = Surroundings()  # noqa: RUF009
     gear_fault: GearFault | None = None
+    half_orders: float = 0.4  # of looseness, beside its whole orders
+    overtones: float = 0  # the run of harmonics that a rotor's fault adds above its own lines
 
     @property
     def truth(self) -> dict[str, str]:
@@ -126,6 +128,8 @@ class VibrationMachine:
         supply_turns = supply_hz * shaft.time + rng.random()
         white = rng.standard_normal(2 * len(background_path), np.float32).view(np.complex64)
         signal = _through(white, background_path, length) * self._modulation(rng, shaft) * speed
+        if self.surroundings.inverter and not clutter.supply_hz:
+            signal += self.surroundings.inverter.heard(rng, shaft, supply_hz, signal)
         signal += self._rotor_tones(rng, shaft, np.abs(background_path)) * speed**2
         signal += self._electrical_tones(rng, shaft, supply_turns)
         signal += self.surroundings.tones(rng, shaft, self.bearing)
@@ -164,10 +168,13 @@ class VibrationMachine:
                 rng, 1, gain * np.array([0.3, 1, 0.9, 0.4]) * rng.uniform([0, 0.8, 0, 0], 1)
             )
         elif self.rotor == "looseness":
-            # A loose part often leaves its seat every other turn, which puts lines at half orders too.
-            signal += shaft.tones(rng, 0.5, gain * rng.uniform(0.1, 0.6, 20) * np.tile([0.4, 1], 10))
+            # A loose part may leave its seat every other turn, which puts lines at half orders too.
+            sizes = rng.uniform(0.1, 0.6, 20) * np.tile([self.half_orders, 1], 10)
+            signal += shaft.tones(rng, 0.5, gain * sizes)
             rattle = fft.rfft(impacts(rng, shaft.turns, 0.002, 0.3))
             signal += 0.4 * self.rotor_gain * speed * _through(rattle, other_path, length)
+        if self.overtones and self.rotor in ("misalignment", "looseness"):
+            signal += shaft.tones(rng, 1, gain * self.overtones * rng.lognormal(-0.5, 0.8, 40))
         if (fault := self.gear_fault) and self.surroundings.gearbox:
             damage = self.surroundings.gearbox.damage(rng, shaft, fault)
             ringing = _through(fft.rfft(damage), other_path, length) if fault.kind == "tooth" else damage
