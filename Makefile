@@ -28,7 +28,7 @@ examples: .venv/.dev
 # Needs the real recordings in ../shared/data. Run it again to go on after a stop.
 weights: .venv/.dev
 	$(BIN)/python -m benchmarks.heard
-	OMP_NUM_THREADS=1 $(BIN)/motorfm pretrain --settings backbone/shipped.toml --out build/pretrained --resume
+	$(BIN)/motorfm pretrain --settings backbone/shipped.toml --out build/pretrained --resume
 	cp build/pretrained/* backbone/pretrained/
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.prior --write
 
