@@ -14,6 +14,7 @@ from motorfm.backbone.measurements.spectra import (
     FLOOR_BINS,
     Spectra,
     block_means,
+    heights,
 )
 from motorfm.data_registry.groups import FloatArray
 
@@ -99,11 +100,11 @@ def slowest_comb(spectra: Spectra, channel: int, low_hz: float, high_hz: float) 
     """The rate in that range whose harmonics stand in the envelope, and the ratio that most of them reach."""
     step_hz, ratios = spectra.fine_step_hz, spectra.ratios[channel, ALL_BANDS]
     rates = np.arange(low_hz / step_hz, high_hz / step_hz + 0.1, 0.1)
-    heights = np.log(ratios.take(np.rint(rates[:, None] * HARMONICS).astype(np.intp), mode="clip") + 1)
+    combs = heights(ratios.take(np.rint(rates[:, None] * HARMONICS).astype(np.intp), mode="clip"))
     # The sum places a comb exactly. The third lowest line tells it from one at half its rate.
-    scores = np.partition(heights, 2)[:, 2]
+    scores = np.partition(combs, 2)[:, 2]
     first = rates[(scores >= NEARLY * scores.max()).argmax()]
-    best = (heights.sum(1) * (abs(rates - first) < 1)).argmax()
+    best = (combs.sum(1) * (abs(rates - first) < 1)).argmax()
     return float(rates[best] * step_hz), float(np.expm1(scores[best]))
 
 

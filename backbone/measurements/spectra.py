@@ -125,6 +125,11 @@ def taper(length: int, share: float) -> FloatArray:
     return (np.sin(np.pi * np.minimum(from_end / (share * length), 0.5)) ** 2).astype(np.float32)
 
 
+def heights(ratios: FloatArray) -> FloatArray:
+    """`log1p`, which numpy computes several times slower on most processors."""
+    return np.log(ratios + 1)
+
+
 def block_means(values: FloatArray, width: int) -> FloatArray:
     blocks = values.shape[-1] // width
     flat = values[..., : blocks * width].reshape(-1, width)
@@ -168,12 +173,7 @@ def log_shortfall(count: int) -> np.float32:
 
 def _neighbours(values: FloatArray) -> FloatArray:
     """Shape (..., blocks, 3): each value with the one before and the one after it."""
-    return values.take(_around(values.shape[-1]), -1, mode="clip")
-
-
-@lru_cache(16)
-def _around(blocks: int) -> np.ndarray:
-    return np.arange(blocks)[:, None] + (-1, 0, 1)
+    return values.take(np.arange(values.shape[-1])[:, None] + (-1, 0, 1), -1, mode="clip")
 
 
 @lru_cache(2)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from motorfm.backbone.measurements import spectra as measured
-from motorfm.backbone.measurements.spectra import FLOOR_BINS, Spectra
+from motorfm.backbone.measurements.spectra import FLOOR_BINS, Spectra, heights
 from motorfm.backbone.measurements.speed import exact_rate, without_shaft
 from motorfm.data_registry.machine import Bearing
 from motorfm.data_registry.recording import FloatArray
@@ -91,11 +91,6 @@ def tell_bearing(rows: FloatArray, bearing: Bearing | None) -> None:
     if bearing:
         told = bearing.bpfo or 0, bearing.bpfi or 0, bearing.ball or 0, bearing.spread
         rows[:, FACTS, Fact.BPFO : Fact.SPREAD + 1] = told
-
-
-def heights(ratios: FloatArray) -> FloatArray:
-    """`log1p`, which numpy computes several times slower on most processors."""
-    return np.log(ratios + 1)
 
 
 def comb_heights(rows: FloatArray, positions: np.ndarray) -> FloatArray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from motorfm.data_registry.machine import Bearing
+from motorfm.data_registry.machine import CAGE_ORDER, Bearing
 from motorfm.data_registry.recording import FloatArray
 from motorfm.data_registry.simulators.sources import Shaft, harmonic_wave, impacts, log_uniform, sometimes
 
@@ -94,7 +94,7 @@ class Surroundings:
             sizes = self.neighbour * rng.lognormal(-0.5, 1, 12) / np.arange(1, 13)
             total += shaft.tones(rng, self.neighbour_hz / shaft.hz, sizes)
         if self.waviness:
-            cage, sizes = bearing.ftf or 0.4, self.waviness * rng.lognormal(-1, 1, (4, 6))
+            cage, sizes = bearing.ftf or CAGE_ORDER, self.waviness * rng.lognormal(-1, 1, (4, 6))
             total += shaft.tones(rng, cage, 0.2 * sizes[0])
             for order, carrier, size in zip(
                 (bearing.bpfo, bearing.bpfi, bearing.ball), (1, 1, cage), sizes[1:], strict=True
