@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -119,9 +120,11 @@ def _undated(text: str) -> str:
     return DATE_IN_NAME.sub("", _with_plain_dates(text))
 
 
-def _undated_folders(folders: Sequence[str]) -> list[str]:
+@lru_cache(1024)
+def _undated_folders(folders: tuple[str, ...]) -> tuple[str, ...]:
+    """Cached, since a route has many files in each folder."""
     names = (name.strip("-_. ") for name in _undated("/".join([*folders, ""])).split("/"))
-    return [name for name in names if name and not re.fullmatch(r"20[1-3]\d", name)]
+    return tuple(name for name in names if name and not re.fullmatch(r"20[1-3]\d", name))
 
 
 def _words(name: str) -> list[str]:
